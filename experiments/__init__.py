@@ -1,0 +1,1 @@
+"""The published experiments, one script each: ``python -m experiments.NAME``."""
