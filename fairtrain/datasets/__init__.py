@@ -15,9 +15,12 @@ Every function returns a :class:`sklearn.utils.Bunch`, whose tables share one ``
 """
 
 from fairtrain.datasets.bundled import load_adult, load_compas, load_german
+from fairtrain.datasets.downloaded import fetch_dutch_census, fetch_law_school
 from fairtrain.datasets.synthetic import make_disparate_impact, make_disparate_mistreatment
 
 __all__ = [
+    "fetch_dutch_census",
+    "fetch_law_school",
     "load_adult",
     "load_compas",
     "load_german",
