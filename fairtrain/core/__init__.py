@@ -1,0 +1,1 @@
+"""What every learner and metric shares: criteria, input rules and the design matrix."""

@@ -1,0 +1,249 @@
+"""The design matrix: the only code that knows how the rows are stored.
+
+Its columns are the dense features less their means, the sparse features, and a column of ones if
+there is an intercept. Neither the centring nor the ones are ever formed. A solver sees a block of
+rows at a time, and only through sums over them.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from .features import Features
+from .threads import map_blocks
+
+# A block stays in cache between its products, and is long enough to be worth a thread.
+_BLOCK_ENTRIES = 2**20
+_ENTRIES_PER_ROW = 12  # what the elementwise work on a row costs, in matrix entries
+_CENTRE_ROWS = 2048
+# BLAS does about this many multiplications in the time that a sparse product does one.
+_SPARSE_PRODUCT_COST = 100
+
+
+@dataclass
+class Block:
+    """Consecutive ``rows`` of the design matrix."""
+
+    rows: slice
+    dense: np.ndarray
+    centre: np.ndarray
+    sparse: Any
+    intercept: bool
+
+    def __post_init__(self) -> None:
+        self.transposed = None if self.sparse is None else self.sparse.T
+
+    def scores(self, theta: np.ndarray) -> np.ndarray:
+        """``X @ theta``."""
+        weights = theta[: len(self.centre)]
+        scores = self.dense @ weights
+        scores += (theta[-1] if self.intercept else 0.0) - self.centre @ weights
+        if self.sparse is not None:
+            scores += self.sparse @ theta[len(weights) : len(theta) - self.intercept]
+        return scores
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """``values @ X``, for one value for each row or a stack of them."""
+        rest = None if self.sparse is None else (self.transposed @ values.T).T
+        return self._assemble(values @ self.dense, rest, values.sum(axis=-1, keepdims=True))
+
+    def cell_sums(self, values: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
+        """``values @ X`` within each cell. The cost does not grow with the number of cells."""
+        if n_cells <= 2:
+            return self.sums((cells == np.arange(n_cells)[:, None]) * values)
+        starts = np.arange(len(cells) + 1, dtype=np.int32)
+        by_cell = sparse.csc_array((values, cells, starts), shape=(n_cells, len(cells)))
+        rest = None
+        if self.sparse is not None:
+            width, lengths = self.sparse.shape[1], np.diff(self.sparse.indptr)
+            entries = np.repeat(cells * np.intp(width), lengths) + self.sparse.indices
+            products = np.repeat(values, lengths) * self.sparse.data
+            rest = np.bincount(entries, products, n_cells * width).reshape(n_cells, width)
+        totals = np.bincount(cells, values, n_cells)[:, None]
+        return self._assemble(by_cell @ self.dense, rest, totals)
+
+    def _assemble(self, dense: np.ndarray, rest: Any, totals: np.ndarray) -> np.ndarray:
+        parts = [dense - totals * self.centre]
+        if rest is not None:
+            parts.append(rest)
+        if self.intercept:
+            parts.append(totals)
+        return np.concatenate(parts, axis=-1)
+
+    def squares(self, weights: np.ndarray) -> np.ndarray:
+        """The diagonal of ``gram``."""
+        centred = self.dense - self.centre
+        parts = [weights @ np.square(centred, out=centred)]
+        if self.sparse is not None:
+            parts.append(self.transposed.power(2) @ weights)
+        return np.concatenate([*parts, [weights.sum()] * self.intercept])
+
+    def gram(self, weights: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        """``X.T @ diag(weights) @ X`` for weights that are not negative, computed in ``dtype``."""
+        if self.sparse is not None and not _worth_densifying(self.sparse):
+            return self._sparse_gram(weights)
+        scaled = self.toarray(dtype)
+        scaled *= np.sqrt(weights).astype(dtype)[:, None]
+        return (scaled.T @ scaled).astype(float, copy=False)
+
+    def _sparse_gram(self, weights: np.ndarray) -> np.ndarray:
+        parts = [self.dense - self.centre] * bool(len(self.centre)) + [self.sparse]
+        parts += [np.ones((len(weights), 1))] * self.intercept
+        matrix = sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+        return (matrix.T @ (sparse.diags_array(weights) @ matrix)).toarray()
+
+    def toarray(self, dtype: type = np.float64) -> np.ndarray:
+        n_rows, n_dense = self.dense.shape
+        width = n_dense + (0 if self.sparse is None else self.sparse.shape[1]) + self.intercept
+        if self.sparse is None:
+            array: np.ndarray = np.empty((n_rows, width), dtype)
+        else:
+            shifted = (self.sparse.data.astype(dtype), self.sparse.indices + n_dense)
+            array = sparse.csr_array((*shifted, self.sparse.indptr), (n_rows, width)).toarray()
+        np.subtract(self.dense, self.centre, out=array[:, :n_dense], casting="same_kind")
+        if self.intercept:
+            array[:, -1] = 1
+        return array
+
+
+def _worth_densifying(matrix: Any) -> bool:
+    n_rows, width = matrix.shape
+    return bool(width**2 < _SPARSE_PRODUCT_COST * (matrix.nnz / n_rows + 2) ** 2)
+
+
+class Design:
+    """Dense and sparse columns side by side. ``dense`` may be float32 or memory-mapped."""
+
+    def __init__(
+        self, dense: np.ndarray, sparse: Any, intercept: bool, centre: np.ndarray | None = None
+    ) -> None:
+        self.dense, self.sparse, self.intercept = dense, sparse, intercept
+        self.n_rows, n_dense = dense.shape
+        self.n_features = n_dense + (0 if sparse is None else sparse.shape[1])
+        self.width = self.n_features + intercept
+        self.n_entries = dense.size + (0 if sparse is None else sparse.nnz)
+        if centre is None:
+            # Centring only conditions the problem, so a rough mean will do.
+            some = dense[:: 1 + self.n_rows // _CENTRE_ROWS]
+            centre = np.full(len(some), intercept / len(some)) @ some
+        self.centre = centre
+        self._blocks = [self._block(rows) for rows in self._split()]
+
+    @classmethod
+    def of(cls, features: Features, intercept: bool) -> Self:
+        """The numeric columns, then one indicator for each level of the others."""
+        if sparse.issparse(features.numeric):
+            matrix = features.numeric.astype(float, copy=False)
+            return cls(np.empty((len(features), 0)), matrix, intercept)
+        return cls(features.numeric, one_hot(features.codes, features.level_counts), intercept)
+
+    def _split(self) -> list[slice]:
+        work = self.n_entries + _ENTRIES_PER_ROW * self.n_rows
+        if self.sparse is not None:
+            work += 2 * self.sparse.nnz  # an index and a scattered access for each
+        # Each block returns vectors as wide as the matrix, which must stay the smaller part.
+        n_blocks = math.ceil(work / max(_BLOCK_ENTRIES, 64 * self.width))
+        size = math.ceil(self.n_rows / (n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
+        return [slice(i, min(i + size, self.n_rows)) for i in range(0, self.n_rows, size)]
+
+    def _block(self, rows: slice) -> Block:
+        matrix = self.sparse
+        if matrix is not None and rows.stop - rows.start < self.n_rows:
+            starts = matrix.indptr[rows.start : rows.stop + 1]
+            entries = slice(starts[0], starts[-1])
+            parts = (matrix.data[entries], matrix.indices[entries], starts - starts[0])
+            matrix = sparse.csr_array(parts, shape=(len(starts) - 1, matrix.shape[1]))
+        return Block(rows, self.dense[rows], self.centre, matrix, self.intercept)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """A copy of these rows, in the same coordinates."""
+        matrix = None if self.sparse is None else self.sparse[rows]
+        dense = np.ascontiguousarray(self.dense[rows], dtype=float)
+        return type(self)(dense, matrix, self.intercept, self.centre)
+
+    def map(self, function: Callable[[Block], Any]) -> Any:
+        """``function`` of each block, in order."""
+
+        def in_double(block: Block) -> Any:
+            dense = block.dense.astype(float)
+            return function(Block(block.rows, dense, self.centre, block.sparse, self.intercept))
+
+        return map_blocks(function if self.dense.dtype == float else in_double, self._blocks)
+
+    def total(self, function: Callable[[Block], Sequence[Any]]) -> list[Any]:
+        """Add up each of the values that ``function`` returns for a block."""
+        results = iter(self.map(function))
+        totals = list(next(results))
+        for result in results:
+            totals = [total + value for total, value in zip(totals, result, strict=True)]
+        return totals
+
+    def scores(self, theta: np.ndarray) -> np.ndarray:
+        scores = np.empty(self.n_rows)
+        list(self.map(lambda block: scores.__setitem__(block.rows, block.scores(theta))))
+        return scores
+
+    def toarray(self) -> np.ndarray:
+        return np.concatenate(list(self.map(Block.toarray)))
+
+    def uncentred(self) -> Any:
+        """The features as one sparse or dense matrix, for solvers that want it whole."""
+        if self.sparse is None:
+            return np.asarray(self.dense, dtype=float)
+        return sparse.hstack([sparse.csr_array(self.dense), self.sparse], format="csr")
+
+    def gram_cost(self) -> float:
+        """Roughly how many passes over the rows cost as much as one ``gram``."""
+        per_row = self.n_entries / self.n_rows + 2
+        products = min(self.width**2, _SPARSE_PRODUCT_COST * per_row**2)
+        return 2 + products / (100 * (per_row + _ENTRIES_PER_ROW))
+
+    def to_coefficients(self, theta: np.ndarray) -> tuple[np.ndarray, float]:
+        """The weights and the intercept of the uncentred features."""
+        weights = theta[: self.n_features].copy()
+        shift = self.centre @ weights[: len(self.centre)]
+        return weights, float(theta[-1] - shift) if self.intercept else 0.0
+
+    def from_coefficients(self, weights: np.ndarray, intercept: float) -> np.ndarray:
+        shift = self.centre @ weights[: len(self.centre)]
+        return np.concatenate([weights, [intercept + shift] * self.intercept])
+
+
+def one_hot(codes: list[np.ndarray], level_counts: list[int]) -> Any:
+    """Indicators as a CSR array, or None if there are no levels. A code of -1 sets none."""
+    columns = [(c, count) for c, count in zip(codes, level_counts, strict=True) if count]
+    if not columns:
+        return None
+    n_rows = len(columns[0][0])
+    indices = np.empty((n_rows, len(columns)), dtype=np.int32)
+    values = np.ones(indices.shape)
+    width = 0
+    for position, (column, count) in enumerate(columns):
+        if column.min() < 0:
+            values[:, position], column = column >= 0, np.maximum(column, 0)
+        np.add(column, width, out=indices[:, position], dtype=np.int32)
+        width += count
+    index_type = np.int32 if indices.size < 2**31 else np.int64
+    starts = np.arange(0, indices.size + 1, len(columns), dtype=index_type)
+    return sparse.csr_array((values.ravel(), indices.ravel(), starts), shape=(n_rows, width))
+
+
+def linear_scores(features: Features, weights: np.ndarray, intercept: float) -> np.ndarray:
+    """``X @ weights + intercept`` in double precision, with the columns of ``Design.of``."""
+    numeric = features.numeric
+    start = numeric.shape[1]
+    if numeric.dtype == float or sparse.issparse(numeric):
+        scores = numeric @ weights[:start]
+    else:  # a block at a time, since NumPy would make a double-precision copy of the whole
+        size = 1 + _BLOCK_ENTRIES // 8 // start
+        blocks = [numeric[i : i + size] @ weights[:start] for i in range(0, len(numeric), size)]
+        scores = np.concatenate(blocks)
+    scores += intercept
+    for codes, count in zip(features.codes, features.level_counts, strict=True):
+        scores += np.append(weights[start : start + count], 0.0).take(codes)
+        start += count
+    return scores

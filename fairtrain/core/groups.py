@@ -1,0 +1,173 @@
+"""From sensitive features to group codes."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from .columns import as_columns, factorize, recode, sort_values
+from .criteria import Rate, confusion_table
+from .notices import listing, warn
+from .parameters import check_choice, check_flags
+
+MAX_GROUPS = 1000
+
+# What a missing value becomes when a column passes through str() or a text file.
+_MISSING_AS_TEXT = {"", "nan", "NaN", "<NA>"}
+
+
+@dataclass(frozen=True)
+class Partition:
+    """One way of dividing the rows into groups: by one column, or by several together.
+
+    ``labels`` are sorted, and are tuples when there are several ``columns``. ``codes`` holds each
+    row's position among them, or ``n_groups`` for a row whose group is missing.
+    """
+
+    columns: tuple[Any, ...]
+    labels: list[Any]
+    codes: np.ndarray
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.labels)
+
+    @property
+    def name(self) -> str:
+        return " x ".join(map(str, self.columns))
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        """These rows, with the codes and labels of the whole."""
+        return replace(self, codes=self.codes[rows])
+
+    def table(
+        self, positive: np.ndarray, decisions: np.ndarray, weight: np.ndarray | None = None
+    ) -> np.ndarray:
+        return confusion_table(self.codes, self.n_groups, positive, decisions, weight)
+
+    def totals(self, weight: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.codes, weight, self.n_groups + 1)[:-1]
+
+
+def read_groups(
+    sensitive_features: Any,
+    *,
+    intersectional: bool = True,
+    missing_groups: str = "raise",
+    min_groups: int = 2,
+) -> list[Partition]:
+    """One partition for the intersections of the columns, or one for each column alone."""
+    check_flags(intersectional=intersectional)
+    check_choice("missing_groups", missing_groups, ("raise", "ignore"))
+    if sensitive_features is None:
+        raise ValueError("sensitive_features is None; pass each row's group.")
+    columns = as_columns(sensitive_features, "sensitive_features")
+    if not columns:
+        raise ValueError("sensitive_features has no columns.")
+    unnamed = ["group"] if len(columns) == 1 else [f"group_{i}" for i in range(len(columns))]
+    partitions = [
+        _read_column(fallback if name is None else name, column, missing_groups)
+        for (name, column), fallback in zip(columns, unnamed, strict=True)
+    ]
+    if intersectional and len(partitions) > 1:
+        partitions = [intersect(partitions)]
+    for partition in partitions:
+        if partition.n_groups < min_groups:
+            found = f"only one group, {partition.labels[0]!r}" if partition.labels else "no group"
+            raise ValueError(f"{partition.name!r} has {found}; at least two are needed to compare.")
+    return partitions
+
+
+def _read_column(name: Any, column: Any, missing_groups: str) -> Partition:
+    # The head settles most continuous columns without hashing millions of distinct values.
+    if len(column) > 100 * MAX_GROUPS:
+        head = column.iloc if hasattr(column, "iloc") else column
+        _check_discrete(name, factorize(head[: 5 * MAX_GROUPS])[1])
+    codes, values = factorize(column)
+    _check_discrete(name, values)
+    present = [x for x in values if not (isinstance(x, str) and x.strip() in _MISSING_AS_TEXT)]
+    # Whole floats are integer codes that a missing value or a spreadsheet turned into floats.
+    labels = sort_values([int(x) if isinstance(x, float) else x for x in present])
+    check_spellings(name, labels)
+    codes = recode(codes, values, labels, other=len(labels))
+    if missing_groups == "raise" and (n_missing := np.count_nonzero(codes == len(labels))):
+        raise ValueError(
+            f"The group {name!r} is missing in {n_missing} of {len(codes)} rows. Fill it in, or "
+            'set missing_groups="ignore" to leave those rows out of the comparison of groups.'
+        )
+    return Partition((name,), labels, codes)
+
+
+def _check_discrete(name: Any, values: list[Any]) -> None:
+    if len(values) > MAX_GROUPS:
+        raise _too_many_groups(name)
+    for value in values:
+        if isinstance(value, float) and not value.is_integer():
+            raise ValueError(
+                f"The sensitive feature {name!r} holds fractional numbers such as {value!r}, which "
+                "do not name groups. Bin it first, for example with pandas.cut."
+            )
+
+
+def _too_many_groups(name: Any) -> ValueError:
+    return ValueError(
+        f"The sensitive feature {name!r} has over {MAX_GROUPS:,} groups. Bin or merge its values "
+        "first, for example with pandas.cut."
+    )
+
+
+def check_spellings(name: Any, labels: list[Any]) -> None:
+    """Refuse labels that differ only in case, spacing or Unicode form."""
+    spellings = defaultdict(list)
+    for label in labels:
+        text = unicodedata.normalize("NFKC", str(label))
+        spellings[" ".join(text.casefold().split())].append(label)
+    if clashes := [listing(same) for same in spellings.values() if len(same) > 1]:
+        raise ValueError(
+            f"{name!r} spells one value in several ways: {'; '.join(clashes)}. Make them the same, "
+            "or rename them if they really differ."
+        )
+
+
+def intersect(partitions: Sequence[Partition]) -> Partition:
+    """The combinations that occur. A row is missing if any of its groups is."""
+    known = np.logical_and.reduce([part.codes < part.n_groups for part in partitions])
+    columns = tuple(column for part in partitions for column in part.columns)
+    labels: list[tuple[Any, ...]] = [()]
+    codes = np.zeros(len(known), dtype=np.int16)
+    for part in partitions:
+        size = len(labels) * part.n_groups
+        pairs = np.where(known, codes * np.intp(part.n_groups) + part.codes, size)
+        seen = np.flatnonzero(np.bincount(pairs, minlength=size + 1)[:-1])
+        if len(seen) > MAX_GROUPS:
+            raise _too_many_groups(" x ".join(map(str, columns)))
+        labels = [(*labels[i // part.n_groups], part.labels[i % part.n_groups]) for i in seen]
+        lookup = np.full(size + 1, len(seen), dtype=np.int16)
+        lookup[seen] = np.arange(len(seen))
+        codes = lookup.take(pairs)
+    return Partition(columns, labels, codes)
+
+
+def codes_among(partition: Partition, labels: list[Any]) -> np.ndarray:
+    """Each row's position among the groups seen in training, for a ``predict`` that needs it."""
+    if unseen := set(partition.labels) - set(labels):
+        raise ValueError(
+            f"The groups {listing(sort_values(list(unseen)))} were not seen in training, so this "
+            f"model has no rule for them. It knows {listing(labels)}."
+        )
+    return recode(partition.codes, partition.labels, labels, other=len(labels))
+
+
+def warn_undefined(partition: Partition, table: np.ndarray, rates: Sequence[Rate]) -> None:
+    """Name the groups for which the labels alone leave a rate undefined."""
+    for rate in rates:
+        if not rate.conditions_on_decisions and not (trials := rate.trials(table)).all():
+            groups = listing(partition.labels[group] for group in np.flatnonzero(trials == 0))
+            kind = "positive" if rate.denominator[3] else "negative"
+            warn(
+                f"The {rate.name} is undefined for {groups}, with no {kind} rows. It is NaN there "
+                "and left out of the gap."
+            )

@@ -1,0 +1,149 @@
+"""Rates by group, and the gaps between them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.criteria import COUNT_NAMES, RATES, Criterion, gaps, is_symmetric, rates_of
+from ..core.groups import Partition, warn_undefined
+from ..core.outcomes import read_outcomes
+from ..core.stored import public
+
+
+@public("fairtrain.metrics")
+def group_rates(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    missing_groups: str = "raise",
+) -> pd.DataFrame:
+    """Counts and every rate, by group.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_samples,)
+        The outcomes and the decisions, as class labels.
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Each row's group. Several columns mean their intersections.
+    sample_weight : array-like of shape (n_samples,), optional
+        A weight of 2 counts as the row twice.
+    pos_label : label, optional
+        The event whose rates are counted. Needed unless the labels are 0/1, -1/1 or booleans.
+    missing_groups : {"raise", "ignore"}
+        What to do with rows whose group is missing.
+
+    Returns
+    -------
+    DataFrame
+        One row for each group: ``count``, the four confusion counts and the rates. A rate with
+        an empty denominator is NaN.
+    """
+    outcomes = read_outcomes(
+        y_true,
+        y_pred,
+        sensitive_features,
+        sample_weight=sample_weight,
+        pos_label=pos_label,
+        missing_groups=missing_groups,
+    )
+    return rates_frame(outcomes.partitions[0], outcomes.tables()[0])
+
+
+def group_index(partition: Partition) -> pd.Index:
+    if len(partition.columns) > 1:
+        return pd.MultiIndex.from_tuples(partition.labels, names=partition.columns)
+    return pd.Index(partition.labels, name=partition.columns[0], tupleize_cols=False)
+
+
+def rates_frame(partition: Partition, table: np.ndarray) -> pd.DataFrame:
+    values = [table.sum(axis=1), *table.T, *(rate.values(table) for rate in RATES.values())]
+    columns = ["count", *COUNT_NAMES, *RATES]
+    return pd.DataFrame(np.column_stack(values), index=group_index(partition), columns=columns)
+
+
+@public("fairtrain.metrics")
+def parity_difference(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    criterion: Criterion = "demographic_parity",
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    intersectional: bool = True,
+    missing_groups: str = "raise",
+) -> float:
+    """The highest group's rate minus the lowest group's; 0 is parity.
+
+    Parameters
+    ----------
+    y_true, y_pred, sensitive_features, sample_weight, missing_groups
+        As in ``group_rates``.
+    criterion : str or list of str
+        Which rates to compare. The result is the worst over them.
+    pos_label : label, optional
+        The event whose rates are counted. It may be left out for 0/1, -1/1 and booleans, and
+        where the result is the same for either class.
+    intersectional : bool
+        With several sensitive columns: compare their intersections, or each column alone.
+
+    Returns
+    -------
+    float
+        A group whose rate is undefined is left out. NaN if fewer than two groups remain.
+    """
+    return _gaps(
+        (y_true, y_pred, sensitive_features),
+        criterion,
+        sample_weight=sample_weight,
+        pos_label=pos_label,
+        needs_pos_label=not is_symmetric(rates_of(criterion)),
+        intersectional=intersectional,
+        missing_groups=missing_groups,
+    )[0]
+
+
+@public("fairtrain.metrics")
+def parity_ratio(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sensitive_features: Any,
+    criterion: Criterion = "demographic_parity",
+    sample_weight: Any = None,
+    pos_label: Any = None,
+    intersectional: bool = True,
+    missing_groups: str = "raise",
+) -> float:
+    """The lowest group's rate over the highest group's; 1 is parity.
+
+    The parameters are those of ``parity_difference``, but a ratio always depends on
+    ``pos_label``. For demographic parity, 0.8 is the four-fifths rule.
+
+    Returns
+    -------
+    float
+        NaN if fewer than two groups have the rate, or if it is 0 in all of them.
+    """
+    return _gaps(
+        (y_true, y_pred, sensitive_features),
+        criterion,
+        sample_weight=sample_weight,
+        pos_label=pos_label,
+        intersectional=intersectional,
+        missing_groups=missing_groups,
+    )[1]
+
+
+def _gaps(inputs: tuple[Any, Any, Any], criterion: Criterion, **rules: Any) -> tuple[float, float]:
+    rates = rates_of(criterion)
+    outcomes = read_outcomes(*inputs, **rules)
+    tables = outcomes.tables()
+    for partition, table in zip(outcomes.partitions, tables, strict=True):
+        warn_undefined(partition, table, rates)
+    difference, ratio = gaps(tables, rates)
+    return float(difference), float(ratio)
