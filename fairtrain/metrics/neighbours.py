@@ -1,0 +1,103 @@
+"""Whether similar rows get similar predictions."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.columns import as_column, check_same_rows, factorize
+from ..core.features import as_table, learn_features, new_schema
+from ..core.groups import check_spellings
+from ..core.notices import listing
+from ..core.outcomes import drop_weightless
+from ..core.parameters import check_flags, check_integer
+from ..core.stored import public
+from .standardised import Standardised
+
+
+@public("fairtrain.metrics")
+def consistency(
+    X: Any,
+    y_pred: Any,
+    *,
+    n_neighbors: int = 5,
+    standardize: bool = True,
+    sample_weight: Any = None,
+) -> float:
+    """One minus the mean distance from a row's prediction to its neighbours' mean prediction.
+
+    This is the measure of Zemel et al. (2013). A constant prediction scores 1, so read it beside
+    the accuracy. A row is not its own neighbour, and identical rows share a place equally, so
+    that the order of the rows does not matter. The search is exact: with more than about 15
+    columns, its time grows with the square of the number of distinct rows.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        The features that say which rows are similar, by Euclidean distance. Strings become 0/1
+        indicators.
+    y_pred : array-like of shape (n_samples,)
+        Decisions of two classes, or probabilities of one of them.
+    n_neighbors : int, default=5
+        How many other rows each row is compared with.
+    standardize : bool, default=True
+        Scale the columns as ``LearnedFairRepresentation`` does, or use their own units.
+    sample_weight : array-like of shape (n_samples,), optional
+        Whole weights count as repeated rows. Others only weigh the means.
+
+    Returns
+    -------
+    float
+        Between 0 and 1.
+    """
+    check_integer("n_neighbors", n_neighbors, 1)
+    check_flags(standardize=standardize)
+    X, y_pred = as_table(X), as_column(y_pred, "y_pred")
+    check_same_rows(X=X, y_pred=y_pred, sample_weight=sample_weight)
+    weight, _, (X, y_pred) = drop_weightless(sample_weight, X.shape[0], X, y_pred)
+    predictions = _read_predictions(y_pred)
+    weight = np.ones(len(predictions)) if weight is None else weight
+    copies = weight if (weight == weight.round()).all() else np.ones(len(weight))
+    if copies.sum() <= n_neighbors:
+        raise ValueError(f"n_neighbors={n_neighbors} needs more rows than {copies.sum():g}.")
+
+    table = Standardised.learn(learn_features(X, new_schema(X, [], [])), weight)
+    _, firsts, points = np.unique(table.keys(), return_index=True, return_inverse=True)
+    if not standardize:
+        table = Standardised(table.design, table.centre, np.ones_like(table.scale))
+    counts = np.bincount(points, copies)
+    # Each mean is a total of weighted predictions over a total of weights.
+    parts = np.stack([weight * predictions, weight])
+    totals = np.stack([np.bincount(points, part) for part in parts])
+
+    # A row's neighbours are its twins first, and then the rows at the nearest other points.
+    twins = np.minimum(counts - 1, n_neighbors)
+    near = (totals[:, points] - parts / copies) * (twins / np.maximum(counts - 1, 1))[points]
+    if len(firsts) > 1:
+        nearest = _nearest(table.matrix(firsts), min(n_neighbors, len(firsts) - 1))
+        available = counts[nearest]
+        places = (n_neighbors - twins)[:, None] - (available.cumsum(axis=1) - available)
+        near += (totals[:, nearest] * np.clip(places / available, 0, 1)).sum(axis=-1)[:, points]
+    return float(1 - np.average(np.abs(predictions - near[0] / near[1]), weights=weight))
+
+
+def _nearest(points: Any, n_neighbors: int) -> np.ndarray:
+    from sklearn.neighbors import NearestNeighbors
+
+    return NearestNeighbors(n_neighbors=n_neighbors).fit(points).kneighbors(return_distance=False)
+
+
+def _read_predictions(y_pred: Any) -> np.ndarray:
+    """Numbers in [0, 1]. Which class counts as 1 does not change the measure."""
+    codes, values = factorize(y_pred)
+    if codes.min() < 0:
+        raise ValueError(f"y_pred is missing (NaN or None) in {np.count_nonzero(codes < 0)} rows.")
+    numbers = np.asarray(values)
+    if numbers.dtype.kind == "f" and numbers.min() >= 0 and numbers.max() <= 1:
+        return numbers[codes]
+    if len(values) > 2:
+        check_spellings("y_pred", values[:10])
+        raise ValueError(
+            "y_pred must hold decisions of two classes, or probabilities between 0 and 1; it has "
+            f"the values {listing(values, 5)}."
+        )
+    return codes.astype(float)

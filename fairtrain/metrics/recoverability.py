@@ -1,0 +1,162 @@
+"""How well a model can tell each row's group from its features."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..core.columns import check_same_rows
+from ..core.features import Features, as_table, learn_features, new_schema
+from ..core.groups import Partition, read_groups
+from ..core.notices import listing, warn
+from ..core.outcomes import drop_weightless
+from ..core.parameters import check_integer
+from ..core.splits import stratified_positions
+from ..core.stored import public
+from ..core.training import Targets
+from .standardised import Standardised
+
+# Boosting grows a tree for each group in each round, and needs dense rows.
+_MOST_BOOSTED_GROUPS = 10
+_FEWEST_SAMPLED_ROWS = 200  # of each group
+
+
+@public("fairtrain.metrics")
+def group_recoverability(
+    X: Any,
+    *,
+    sensitive_features: Any,
+    sample_weight: Any = None,
+    cv: int = 3,
+    max_rows: int | None = 20_000,
+    missing_groups: str = "raise",
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """How well a linear and a tree model recover the group from ``X``, on held-out rows.
+
+    A high score proves that ``X`` gives the group away. A score near chance shows only that
+    these two probes did not find it.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        A representation, or any features. Every column is used; strings are encoded inside.
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Each row's group. Several columns mean their intersections.
+    sample_weight : array-like of shape (n_samples,), optional
+        Weighs the rows in fitting and in scoring.
+    cv : int, default=3
+        The number of stratified folds. A smaller group is left out, with a warning.
+    max_rows : int or None, default=20000
+        Probe a sample of about this many rows, with small groups kept whole. None uses all.
+    missing_groups : {"raise", "ignore"}
+        What to do with rows whose group is missing.
+    random_state : int, RandomState or None, default=0
+        Seeds the sample, the folds and the trees.
+
+    Returns
+    -------
+    DataFrame
+        The rows are ``"linear"`` (logistic regression), ``"trees"`` (gradient boosting; a random
+        forest for wide sparse input or over ten groups) and ``"chance"`` (a constant guess). The
+        columns are ``auc`` (each group against the rest, averaged), ``balanced_accuracy`` and
+        ``accuracy``, from the pooled out-of-fold probabilities.
+    """
+    check_integer("cv", cv, 2)
+    if max_rows is not None:
+        check_integer("max_rows", max_rows, 1)
+    X = as_table(X)
+    check_same_rows(X=X, sensitive_features=sensitive_features, sample_weight=sample_weight)
+    weight, _, (X, sensitive_features) = drop_weightless(
+        sample_weight, X.shape[0], X, sensitive_features
+    )
+    (partition,) = read_groups(sensitive_features, missing_groups=missing_groups)
+    features = learn_features(X, new_schema(X, [], []), allow_nan=True)
+    rows, folds, stands_for = _sample(partition, cv, max_rows, random_state)
+    groups = np.unique(partition.codes[rows], return_inverse=True)[1]
+    weight = stands_for if weight is None else stands_for * weight[rows]
+    weight /= weight.mean()
+    matrix = _probe_matrix(features.take(rows))
+    prior = np.bincount(groups, weight) / len(rows)
+
+    scores = {}
+    for name, probe in _probes(sparse.issparse(matrix), len(prior), random_state).items():
+        probabilities = np.empty((len(rows), len(prior)))
+        for fold in range(cv):
+            train = folds != fold
+            # Equal weights are left out, since scikit-learn bins weighted rows far more slowly.
+            probe.fit(matrix[train], groups[train], weight[train] if np.ptp(weight) else None)
+            probabilities[~train] = probe.predict_proba(matrix[~train])
+        scores[name] = _scores(groups, probabilities, weight, prior)
+    scores["chance"] = [0.5, 1 / len(prior), prior.max()]
+    columns = ["auc", "balanced_accuracy", "accuracy"]
+    return pd.DataFrame.from_dict(scores, orient="index", columns=columns).rename_axis("probe")
+
+
+def _sample(
+    partition: Partition, cv: int, max_rows: int | None, random_state: Any
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows to probe, the fold of each, and how many rows each stands for."""
+    sizes, codes = partition.totals(), partition.codes
+    usable = sizes >= cv
+    if not usable.all():
+        small = listing(partition.labels[group] for group in np.flatnonzero(~usable))
+        problem = f"The groups {small} have fewer rows than the {cv} folds"
+        if usable.sum() < 2:
+            raise ValueError(f"{problem}, which leaves no two groups to tell apart.")
+        warn(f"{problem}, and are left out.")
+    wanted = np.ceil(sizes * (max_rows or np.inf) / sizes.sum())
+    wanted = np.minimum(np.maximum(wanted, max(_FEWEST_SAMPLED_ROWS, cv)), sizes)
+    share = np.append(usable * wanted / sizes, 0.0)[codes]
+    targets = Targets(np.zeros(len(codes), dtype=bool), None, [partition])
+    positions = stratified_positions(targets, random_state)
+    rows = np.flatnonzero(positions < share)
+    return rows, (positions[rows] / share[rows] * cv).astype(int), 1 / share[rows]
+
+
+def _probe_matrix(features: Features) -> Any:
+    """Standardised columns. That a number is missing can give a group away, so it is a column."""
+    from sklearn.impute import SimpleImputer
+
+    numeric = features.numeric
+    if np.isnan(numeric.sum()):
+        numeric = SimpleImputer(add_indicator=True, keep_empty_features=True).fit_transform(numeric)
+        numeric = sparse.csr_array(numeric) if sparse.issparse(numeric) else numeric
+    if not numeric.shape[1] + sum(features.level_counts):
+        return np.zeros((len(features), 1))
+    matrix = Standardised.learn(Features(features.schema, numeric, features.codes)).matrix()
+    if sparse.issparse(matrix):  # scikit-learn's trees refuse 64-bit indices
+        matrix.indices, matrix.indptr = sparse.safely_cast_index_arrays(matrix)
+    return matrix
+
+
+def _probes(is_sparse: bool, n_groups: int, random_state: Any) -> dict[str, Any]:
+    from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+    from sklearn.linear_model import LogisticRegression
+
+    if is_sparse or n_groups > _MOST_BOOSTED_GROUPS:
+        trees = RandomForestClassifier(50, min_samples_leaf=5, random_state=random_state)
+    else:
+        trees = HistGradientBoostingClassifier(
+            early_stopping=False, l2_regularization=1.0, random_state=random_state
+        )
+    return {"linear": LogisticRegression(max_iter=1000), "trees": trees}
+
+
+def _scores(
+    groups: np.ndarray, probabilities: np.ndarray, weight: np.ndarray, prior: np.ndarray
+) -> list[float]:
+    from sklearn.metrics import balanced_accuracy_score, roc_auc_score
+
+    areas = [
+        roc_auc_score(groups == group, column, sample_weight=weight)
+        for group, column in enumerate(probabilities.T)
+    ]
+    # Dividing by the prior gives the guess that is best when every group counts alike.
+    balanced = (probabilities / prior).argmax(axis=1)
+    return [
+        float(np.mean(areas)),
+        balanced_accuracy_score(groups, balanced, sample_weight=weight),
+        float(np.average(probabilities.argmax(axis=1) == groups, weights=weight)),
+    ]
