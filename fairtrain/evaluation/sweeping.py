@@ -1,0 +1,172 @@
+"""From the arguments of ``fairness_frontier`` and ``compare`` to a record for each method.
+
+A record is a dict of arrays and builtins, which is what a ``Frontier`` stores. Its ``tables``
+have the shape (candidates, splits, groups + 1, 4), and are NaN for a candidate that failed.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..core.columns import n_rows
+from ..core.notices import warn
+from ..core.parameters import check_integer
+from ..metrics.models import needs_group
+from ..metrics.uncertainty import squared_weights, tail_of
+from .report import provenance, storable
+from .scoring import read_scoring
+from .study import Rows, distinct_share, groups_of, make_splits, read_rows, shared_setting
+from .trials import Method, Trial, run_trials, with_default_sweep
+
+Record = dict[str, Any]
+
+CONSTANT = "constant prediction"
+
+
+class Study:
+    """Checked data, splits and settings, on which any number of methods can be run."""
+
+    def __init__(self, estimators: Sequence[Any], X: Any, y: Any, options: dict[str, Any]) -> None:
+        for estimator in estimators:
+            if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+                raise ValueError(f"Expected an estimator instance; got {estimator!r}.")
+        check_integer("n_points", options["n_points"], 2)
+        tail_of(options["confidence"])
+        defaults = {
+            "criterion": "demographic_parity",
+            "pos_label": None,
+            "intersectional": True,
+            "missing_groups": "raise",
+        }
+        rules = {k: shared_setting(estimators, k, options[k], v) for k, v in defaults.items()}
+        groups = groups_of(estimators, X, options["sensitive_features"])
+        self.rows, kept = read_rows(X, y, groups, options["sample_weight"], **rules)
+        self.splits, cv = make_splits(
+            options["cv"], self.rows, kept, n_rows(X), options["random_state"]
+        )
+        scoring, self.scorer = read_scoring(options["scoring"], self.rows.pos_label)
+        self.options = options
+        self.settings = {
+            **rules,
+            "pos_label": storable(self.rows.pos_label),
+            "scoring": scoring,
+            "rows": len(self.rows.targets),
+            "weighted": self.rows.targets.weight is not None,
+            "cv": cv,
+            "random_state": storable(options["random_state"]),
+            "confidence": float(options["confidence"]),
+            **provenance(estimators),
+        }
+
+    def method(self, name: str, estimator: Any, param_name: str | None, values: Any) -> Method:
+        """What to sweep: what was asked for, completed by the estimator's default sweep."""
+        method = Method(name, estimator)
+        if param_name is None or values is None:
+            n_points = self.options["n_points"] if values is None else 2
+            method = with_default_sweep(method, self.rows, self.splits[0], n_points)
+            if values is None and param_name not in (None, method.param_name):
+                raise ValueError(f"Pass the values to try for {param_name!r} too.")
+            if values is None:
+                return method
+            if (param_name := method.param_name) is None:
+                raise ValueError("Pass the name of the parameter that these values are for too.")
+        if isinstance(values, str) or not np.iterable(values) or not len(values := list(values)):
+            raise ValueError(f"The values to try for {param_name!r} must be a list, not empty.")
+        method = replace(method, param_name=param_name, values=values)
+        method.candidate(values[0])  # refuses an unknown parameter before anything is fitted
+        return method
+
+    def constant(self) -> Method:
+        from sklearn.dummy import DummyClassifier
+
+        rows = self.rows
+        mostly_positive = np.average(rows.targets.positive, weights=rows.targets.weight) > 0.5
+        label = next(each for each in rows.classes if (each == rows.pos_label) == mostly_positive)
+        return Method(CONSTANT, DummyClassifier(strategy="constant", constant=[label]))
+
+    def run(self, methods: Sequence[Method]) -> list[Record]:
+        """Raises only if nothing could be fitted; other failures are recorded, with a warning."""
+        results = run_trials(
+            methods,
+            self.rows,
+            self.splits,
+            self.scorer,
+            on_train=self.options["return_train_score"],
+            n_jobs=self.options["n_jobs"],
+            progress=self.options["progress"],
+        )
+        outcomes = [
+            (method.name, _first_error(trials))
+            for method, (candidates, _) in zip(methods, results, strict=True)
+            for trials in candidates
+            if method.name != CONSTANT
+        ]
+        failures = [(name, error) for name, error in outcomes if error is not None]
+        if len(failures) == len(outcomes):
+            raise failures[0][1]
+        if failures:
+            warn(
+                f"{len(failures)} of {len(outcomes)} candidates failed; see the table's error "
+                f"column. The first, of {failures[0][0]}: {_summary(failures[0][1])}"
+            )
+        return [self._record(m, *result) for m, result in zip(methods, results, strict=True)]
+
+    def _record(self, method: Method, candidates: list[list[Trial]], notes: list[str]) -> Record:
+        rows: Rows = self.rows
+        partitions, errors = rows.targets.partitions, [_first_error(c) for c in candidates]
+        shape = (len(candidates), len(self.splits), sum(p.n_groups for p in partitions) + 1, 4)
+        keys = ["test"] + ["train"] * bool(self.options["return_train_score"])
+        keys += ["squares"] * (squared_weights(rows.targets.weight) is not None)
+        tables = {key: np.full(shape, np.nan) for key in keys}
+        scores = np.full(shape[:2], np.nan)
+        for point, (trials, error) in enumerate(zip(candidates, errors, strict=True)):
+            if error is None:
+                scores[point] = [trial.score for trial in trials]
+                for key in keys:
+                    # A split whose weights happen to be whole has counts for its squares.
+                    tables[key][point] = [t.tables.get(key, t.tables["test"]) for t in trials]
+        return {
+            "name": method.name,
+            "estimator": " ".join(storable(repr(method.estimator)).split()),
+            "param_name": method.param_name,
+            "values": [_value(value, point) for point, value in enumerate(method.values)],
+            "values_are_exact": all(_is_plain(value) for value in method.values),
+            "needs_group": needs_group(method.estimator, column_in_x=rows.column_in_x),
+            "partitions": [(p.name, [storable(x) for x in p.labels]) for p in partitions],
+            "tables": tables,
+            "scores": scores,
+            "seconds": np.array([[trial.seconds for trial in trials] for trials in candidates]),
+            "errors": ["" if error is None else _summary(error) for error in errors],
+            "warnings": [note.strip().partition("\n")[0] for note in notes],
+            "distinct_share": distinct_share(self.splits, len(rows.targets)),
+            "test_over_train": float(np.mean([len(b) / len(a) for a, b in self.splits])),
+            "settings": self.settings,
+        }
+
+
+def _first_error(trials: list[Trial]) -> Exception | None:
+    return next((trial.error for trial in trials if trial.error is not None), None)
+
+
+def _summary(error: Exception) -> str:
+    """The error without what may quote the data: its later lines, and a value that was refused."""
+    line = re.sub(r"(could not convert string to \w+).*", r"\1", str(error).strip().split("\n")[0])
+    return f"{type(error).__name__}: {line[:400]}"
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(map(_is_plain, value.items()))
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, str | int | float | np.number | np.bool_)
+
+
+def _value(value: Any, point: int) -> Any:
+    if _is_plain(value):
+        return value.item() if isinstance(value, np.generic) else value
+    has_repr = type(value).__repr__ is not object.__repr__
+    return repr(value) if has_repr else f"{type(value).__name__} #{point}"
