@@ -4,13 +4,32 @@ __version__ = "0.1.0"
 
 from .core.bounds import BoundNotMetError
 from .core.notices import FairnessWarning
-from .evaluation import Comparison, Frontier, compare, fairness_frontier
+from .evaluation import (
+    Audit,
+    Comparison,
+    Flips,
+    Frontier,
+    Proxies,
+    audit,
+    compare,
+    fairness_frontier,
+    find_proxies,
+    flip_test,
+)
+from .linear.covariance import CovarianceLogisticRegression
 
 __all__ = [
+    "Audit",
     "BoundNotMetError",
     "Comparison",
+    "CovarianceLogisticRegression",
     "FairnessWarning",
+    "Flips",
     "Frontier",
+    "Proxies",
+    "audit",
     "compare",
     "fairness_frontier",
+    "find_proxies",
+    "flip_test",
 ]

@@ -101,7 +101,7 @@ class Comparison(Report):
         n_splits, tail = len(base_scores), tail_of(self.settings["confidence"])
         factor = stdtrit(n_splits - 1, 1 - tail)
         factor *= np.sqrt(1 / n_splits + base._record["test_over_train"])
-        rows = []
+        rows: list[dict[str, Any]] = []
         for name, frontier in self.frontiers.items():
             changes = pd.DataFrame(frontier._split_scores() - base_scores)
             mean, margin = changes.mean(axis=1), factor * changes.std(axis=1)

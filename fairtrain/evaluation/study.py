@@ -45,7 +45,7 @@ class Rows:
         )
 
     def count(self, decisions: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-        """The confusion tables of every partition one below the other, and last that of all rows."""
+        """Every partition's confusion table, one below the other, and last that of all rows."""
         tables = [
             # One group more than there are, to count the rows whose group is missing.
             confusion_table(part.codes, part.n_groups + 1, self.targets.positive, decisions, weight)

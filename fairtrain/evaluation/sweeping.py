@@ -73,10 +73,10 @@ class Study:
                 return method
             if (param_name := method.param_name) is None:
                 raise ValueError("Pass the name of the parameter that these values are for too.")
-        if isinstance(values, str) or not np.iterable(values) or not len(values := list(values)):
+        if isinstance(values, str) or not np.iterable(values) or not (tried := list(values)):
             raise ValueError(f"The values to try for {param_name!r} must be a list, not empty.")
-        method = replace(method, param_name=param_name, values=values)
-        method.candidate(values[0])  # refuses an unknown parameter before anything is fitted
+        method = replace(method, param_name=param_name, values=tried)
+        method.candidate(tried[0])  # refuses an unknown parameter before anything is fitted
         return method
 
     def constant(self) -> Method:

@@ -1,0 +1,194 @@
+"""The first check on "we left the attribute out": the features that stand in for it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..core.columns import as_columns, check_same_rows, column_names, is_frame
+from ..core.criteria import quotient
+from ..core.features import (
+    Features,
+    as_table,
+    column_name,
+    columns_at,
+    learn_features,
+    new_schema,
+    numeric_positions,
+    select_columns,
+)
+from ..core.groups import read_groups
+from ..core.outcomes import drop_weightless
+from ..core.splits import stratified_positions
+from ..core.stored import public
+from ..core.training import Targets, sensitive_positions
+from ..metrics.calibration import score_bins
+from ..metrics.recoverability import group_recoverability
+from .plots import draw_bars
+from .report import Report, Section, provenance, settings_table, storable
+
+_MOST_BINS = 32
+_ROWS_IN_A_BIN = 50
+_ROWS_SHOWN = 100
+
+
+@public("fairtrain")
+class Proxies(Report):
+    """The result of ``find_proxies``."""
+
+    _title = "Proxies for the group"
+
+    def __init__(self, auc: dict[Any, float], together: dict[str, Any], settings: dict) -> None:
+        self._auc, self._together, self.settings = auc, together, settings
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """By feature, strongest first: the held-out ``auc`` of telling the group from it alone."""
+        auc = pd.Series(list(self._auc.values()), pd.Index(list(self._auc), tupleize_cols=False))
+        return (
+            auc.sort_values(ascending=False, kind="stable").rename_axis("feature").to_frame("auc")
+        )
+
+    @property
+    def together(self) -> pd.DataFrame:
+        """How well all features together recover the group, as from ``group_recoverability``."""
+        return pd.DataFrame(self._together).rename_axis("probe")
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the strongest proxies, and return the axes."""
+        label = "Held-out AUC for the group (0.5 is chance); dashed: all features together"
+        ax = draw_bars(ax, self.table["auc"], label, start=0.5)
+        ax.axvline(self.together["auc"].max(), color="black", linestyle="--", linewidth=1)
+        ax.set_xlim(right=1.01)
+        return ax
+
+    def _sections(self) -> list[Section]:
+        summary = (
+            f"Together the features predict {self.settings['attribute']} with a held-out AUC of "
+            f"{self.together['auc'].max():.3f}, where 0.5 is chance and 1 is certainty. A high "
+            "figure shows that a model can act on the group without being given it; a low one "
+            "shows only that these probes did not find it."
+        )
+        cut = [f"The strongest {_ROWS_SHOWN} of {len(self._auc):,}."] * (
+            len(self._auc) > _ROWS_SHOWN
+        )
+        return [
+            Section("All features together", [summary, self.together]),
+            Section("Each feature alone", [self.plot, *cut, self.table.head(_ROWS_SHOWN)]),
+            Section("Settings", [settings_table(self.settings)], in_summary=False),
+        ]
+
+
+def attribute_in(X: Any, sensitive_features: Any, sensitive_columns: Any) -> tuple[Any, list[int]]:
+    """The groups, and the positions of the columns of X that are the attribute itself."""
+    if (sensitive_features is None) == (sensitive_columns is None):
+        raise ValueError("Pass either sensitive_features, or sensitive_columns to name them in X.")
+    if sensitive_columns is not None:
+        positions = sensitive_positions(X, sensitive_columns)
+        return columns_at(X, positions), positions
+    check_same_rows(X=X, sensitive_features=sensitive_features)
+    names = column_names(X) if is_frame(X) else []
+    given = [name for name, _ in as_columns(sensitive_features, "sensitive_features")]
+    return sensitive_features, [names.index(x) for x in given if isinstance(x, str) and x in names]
+
+
+@public("fairtrain")
+def find_proxies(
+    X: Any,
+    *,
+    sensitive_features: Any = None,
+    sensitive_columns: Any = None,
+    sample_weight: Any = None,
+    cv: int = 3,
+    missing_groups: str = "raise",
+    random_state: Any = 0,
+) -> Proxies:
+    """Which features give the group away, each alone and all together.
+
+    A feature alone is judged by the groups' shares in each of its categories or quantile bins,
+    so that a relation need not be monotone. Being missing counts as a category.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        The features. A column that is the attribute itself is left out.
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns), optional
+        Each row's group. Several columns mean their intersections.
+    sensitive_columns : str, int or list, optional
+        Or the columns of ``X`` that hold the groups.
+    sample_weight, cv, missing_groups, random_state
+        As in ``metrics.group_recoverability``.
+
+    Returns
+    -------
+    Proxies
+        ``table`` has each feature's held-out AUC, for each group against the rest and averaged;
+        ``together`` has that of a linear and a tree model on all features.
+    """
+    X = as_table(X)
+    groups, own = attribute_in(X, sensitive_features, sensitive_columns)
+    if len(own) == X.shape[1]:
+        raise ValueError("X has no columns besides the sensitive ones.")
+    schema = new_schema(X, [], own)
+    X = select_columns(X, schema, None, "find_proxies")
+    together = group_recoverability(
+        X,
+        sensitive_features=groups,
+        sample_weight=sample_weight,
+        cv=cv,
+        missing_groups=missing_groups,
+        random_state=random_state,
+    )
+    weight, _, (X, groups) = drop_weightless(sample_weight, X.shape[0], X, groups)
+    (partition,) = read_groups(groups, missing_groups=missing_groups)
+    targets = Targets(np.zeros(X.shape[0], dtype=bool), weight, [partition])
+    folds = (stratified_positions(targets, random_state) * cv).astype(np.intp)
+    shape = (cv, partition.n_groups + 1)
+    cells, size = np.ravel_multi_index((folds, partition.codes), shape), shape[0] * shape[1]
+    totals, auc = np.bincount(cells, weight, size), {}
+    for name, rows, levels in _levels(learn_features(X, schema, allow_nan=True)):
+        length = (int(levels.max(initial=0)) + 1) * size
+        mass = None if weight is None else weight[rows]
+        counts = np.bincount(levels * size + cells[rows], mass, length).reshape(-1, size)
+        # The rows that a sparse column does not store are one more level.
+        counts = np.vstack([counts, np.maximum(totals - counts.sum(axis=0), 0)])
+        auc[storable(name)] = _held_out_auc(counts.reshape(-1, *shape)[..., :-1])
+    settings = {"attribute": partition.name, "rows": X.shape[0], "cv": cv}
+    settings |= {"random_state": storable(random_state), **provenance()}
+    return Proxies(auc, together.to_dict(), settings)
+
+
+def _levels(features: Features) -> Iterator[tuple[Any, Any, np.ndarray]]:
+    """For each feature: its name, the rows that it stores, and their levels counted from 0."""
+    schema, numeric = features.schema, features.numeric
+    n_bins = int(np.clip(len(features) // _ROWS_IN_A_BIN, 4, _MOST_BINS))
+    numeric = numeric.tocsc() if sparse.issparse(numeric) else numeric
+    for index, position in enumerate(numeric_positions(schema)):
+        rows: Any = slice(None)
+        if sparse.issparse(numeric):
+            stored = slice(*numeric.indptr[index : index + 2])
+            rows, values = numeric.indices[stored], numeric.data[stored]
+        else:
+            values = numeric[:, index]
+        levels, known = np.zeros(len(values), dtype=np.intp), ~np.isnan(values)
+        if known.any():
+            levels[known] = 1 + score_bins(values[known], None, n_bins, "quantile")
+        yield column_name(schema, position), rows, levels
+    for position, codes in zip(schema["categories"], features.codes, strict=True):
+        yield column_name(schema, position), slice(None), codes.astype(np.intp) + 1
+
+
+def _held_out_auc(counts: np.ndarray) -> float:
+    """From counts by (level, fold, group): rank the levels on the other folds, score on this."""
+    seen = counts.sum(axis=1, keepdims=True) - counts
+    prior = seen.sum(axis=0) / seen.sum(axis=(0, 2))[:, None]
+    # One row's worth of the prior keeps a level of a few rows from ranking first by chance.
+    unit = counts[counts > 1e-9 * counts.max()].min()
+    shares = (seen + unit * prior) / (seen.sum(axis=2, keepdims=True) + unit)
+    order = np.argsort(shares, axis=0)
+    members = np.take_along_axis(counts, order, axis=0)
+    others = np.take_along_axis(counts.sum(axis=2, keepdims=True) - counts, order, axis=0)
+    wins = (members * (others.cumsum(axis=0) - others / 2)).sum(axis=(0, 1))
+    return float(np.nanmean(quotient(wins, (members.sum(axis=0) * others.sum(axis=0)).sum(axis=0))))

@@ -1,0 +1,243 @@
+"""Parity in scikit-learn's model selection: a scorer, and a rule for ``refit``."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from ..core.bounds import Bound, BoundNotMetError
+from ..core.columns import as_columns, check_same_rows, n_rows, read_weights, take_rows
+from ..core.criteria import Criterion, gaps, is_symmetric, rates_of
+from ..core.features import as_table, columns_at
+from ..core.groups import read_groups, warn_undefined
+from ..core.labels import read_labels, resolve_label
+from ..core.notices import listing
+from ..core.parameters import check_choice
+from ..core.stored import Stored, public
+from ..core.training import sensitive_positions
+from .models import GROUPS, decide, named_groups, setting
+
+_NO_GROUPS = (
+    "The parity scorer did not receive the groups. Name a column of X in sensitive_columns, in "
+    "make_parity_scorer or in the estimator; or call "
+    "sklearn.set_config(enable_metadata_routing=True) and pass sensitive_features to the search."
+)
+
+
+@public("fairtrain.metrics")
+class ParityScorer(Stored):
+    """The scorer that ``make_parity_scorer`` returns."""
+
+    def __init__(self, criterion: Criterion, gap: str, options: dict[str, Any]) -> None:
+        self.criterion, self.gap, self.options = criterion, gap, options
+
+    def __call__(
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: Any = None,
+        sample_weight: Any = None,
+    ) -> Any:
+        groups = sensitive_features
+        if groups is None and (named := self.options["sensitive_columns"]) is not None:
+            try:
+                groups = columns_at(as_table(X), sensitive_positions(as_table(X), named))
+            except ValueError as error:
+                return _stop_search(error)
+        if groups is None and (groups := named_groups(estimator, X)) is None:
+            return _stop_search(ValueError(_NO_GROUPS))
+        as_columns(groups, GROUPS)
+        check_same_rows(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
+        rules = {"pos_label": None, "intersectional": True, "missing_groups": "raise"}
+        for name, default in rules.items():
+            given = (self.options[name], setting(estimator, name), default)
+            rules[name] = next((value for value in given if value is not None), None)
+        weight = read_weights(sample_weight, n_rows(y))
+        if weight is not None and not weight.all():
+            kept = np.flatnonzero(weight)
+            X, y, groups, weight = (take_rows(data, kept) for data in (X, y, groups, weight))
+        return self._score(estimator, X, y, groups, weight, rules)
+
+    def _score(
+        self, estimator: Any, X: Any, y: Any, groups: Any, weight: Any, rules: dict[str, Any]
+    ) -> Any:
+        rates = rates_of(self.criterion)
+        # A small fold may lack a class that the model knows.
+        labels = {"y": y} | (
+            {"classes_": estimator.classes_} if hasattr(estimator, "classes_") else {}
+        )
+        classes, second, (is_second, *_) = read_labels(labels, None, needs_pos_label=False)
+        required = self.gap == "ratio" or not is_symmetric(rates)
+        try:
+            pos_label = resolve_label(
+                "pos_label", rules.pop("pos_label"), classes, required=required
+            )
+        except ValueError as error:
+            return _stop_search(error)
+        partitions = read_groups(groups, **rules)
+        decisions = decide(estimator, X, groups, classes, pos_label)
+        tables = [
+            p.table(is_second == (pos_label == second), decisions, weight) for p in partitions
+        ]
+        for partition, table in zip(partitions, tables, strict=True):
+            warn_undefined(partition, table, rates)
+            # Selecting nobody in a group must not pass for equal precision.
+            if any(rate.conditions_on_decisions and not rate.trials(table).all() for rate in rates):
+                return np.nan
+        difference, ratio = gaps(tables, rates)
+        return float(ratio if self.gap == "ratio" else -difference)
+
+    def get_metadata_routing(self) -> MetadataRequest:
+        request = MetadataRequest(owner=type(self).__name__)
+        for name in (GROUPS, "sample_weight"):
+            request.score.add_request(param=name, alias=True)
+        return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Searches ask this when routing is off."""
+        return True
+
+    def __repr__(self) -> str:
+        return f"make_parity_scorer({self.criterion!r}, gap={self.gap!r})"
+
+
+def _stop_search(error: ValueError) -> ValueError:
+    """Raise an error in the scorer's set-up in a way that ends a search.
+
+    A search turns whatever a scorer raises into NaN, and then picks its first candidate. What it
+    does refuse is a score that is no number, quoting it. So there, the error is the score.
+    """
+    frame: Any = sys._getframe()
+    while frame := frame.f_back:
+        module = frame.f_globals.get("__name__", "")
+        if module.startswith("sklearn.model_selection") and frame.f_code.co_name == "_score":
+            return error
+    raise error
+
+
+@public("fairtrain.metrics")
+def make_parity_scorer(
+    criterion: Criterion = "demographic_parity",
+    *,
+    gap: str = "difference",
+    sensitive_columns: Any = None,
+    pos_label: Any = None,
+    intersectional: bool | None = None,
+    missing_groups: str | None = None,
+) -> ParityScorer:
+    """A scorer of parity for ``GridSearchCV`` and ``cross_validate``; greater is fairer.
+
+    It takes the groups from metadata routing, or else from ``sensitive_columns``, or else from
+    the columns that the estimator names. With none of these it stops the search with an error.
+
+    Parameters
+    ----------
+    criterion : str or list of str
+        Which rates to compare.
+    gap : {"difference", "ratio"}
+        Score by minus the difference, or by the ratio.
+    sensitive_columns : str, int or list, optional
+        The columns of ``X`` that hold the groups.
+    pos_label, intersectional, missing_groups : optional
+        As in ``parity_difference``; by default the estimator's own.
+
+    Returns
+    -------
+    callable
+        ``scorer(estimator, X, y, sensitive_features=None, sample_weight=None)``. A randomised
+        model is scored by its expected decisions. The score is NaN if the gap is undefined, or if
+        the decisions leave a group without a precision to compare.
+    """
+    rates_of(criterion)
+    check_choice("gap", gap, ("difference", "ratio"))
+    options = {
+        "sensitive_columns": sensitive_columns,
+        "pos_label": pos_label,
+        "intersectional": intersectional,
+        "missing_groups": missing_groups,
+    }
+    return ParityScorer(criterion, gap, options)
+
+
+@public("fairtrain.metrics")
+class BestWithinBound(Stored):
+    """A ``refit`` rule for searches: the best-scoring candidate whose gap is within a bound.
+
+    It reads the mean of the folds' gaps, which noise pushes away from parity, so on small folds
+    it errs on the strict side. ``fairness_frontier`` pools the folds instead.
+
+    Parameters
+    ----------
+    max_difference, min_ratio : float, optional
+        The bound. With neither, a difference of 0.02.
+    score : str, default="accuracy"
+        The key in the search's ``scoring`` to maximise.
+    difference, ratio : str, default="parity"
+        The keys of the ``make_parity_scorer`` scorers with that ``gap``.
+
+    Raises
+    ------
+    BoundNotMetError
+        From the search's ``fit``, if no candidate is within the bound.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_difference: float | None = None,
+        min_ratio: float | None = None,
+        score: str = "accuracy",
+        difference: str = "parity",
+        ratio: str = "parity",
+    ) -> None:
+        self.max_difference, self.min_ratio = max_difference, min_ratio
+        self.score, self.difference, self.ratio = score, difference, ratio
+        self._bound()
+        if max_difference is not None and min_ratio is not None and difference == ratio:
+            raise ValueError(
+                "Two bounds need two scorers; pass their keys as difference and ratio."
+            )
+
+    def _bound(self) -> Bound:
+        # The scorer has applied the criterion already, so any will do here.
+        return Bound.from_parameters("demographic_parity", self.max_difference, self.min_ratio)
+
+    def __call__(self, cv_results: Mapping[str, Any]) -> int:
+        bound, scores = self._bound(), _mean_scores(cv_results, self.score)
+        difference = ratio = np.full(len(scores), np.nan)
+        if bound.max_difference is not None:
+            difference = -_mean_scores(cv_results, self.difference)
+        if bound.min_ratio is not None:
+            ratio = _mean_scores(cv_results, self.ratio)
+        for gap, values in (("difference", difference), ("ratio", ratio)):
+            if (values < 0).any():
+                key = getattr(self, gap)
+                raise ValueError(f"The scorer {key!r} must be make_parity_scorer(gap={gap!r}).")
+        excess = np.where(np.isnan(scores), np.inf, bound.excess(difference, ratio))
+        if (excess <= 0).any():
+            return int(np.where(excess <= 0, scores, -np.inf).argmax())
+        nearest = int(excess.argmin())
+        reason = "The gap or the score of every candidate is NaN; see the search's warnings."
+        if np.isfinite(excess[nearest]):
+            reached = bound.describe(difference[nearest], ratio[nearest])
+            reason = f"The closest is {cv_results['params'][nearest]}, with {reached}."
+        raise BoundNotMetError(f"No candidate qualifies for {self!r}. {reason}")
+
+    def __repr__(self) -> str:
+        limits = {name: getattr(self._bound(), name) for name in ("max_difference", "min_ratio")}
+        stated = ", ".join(f"{name}={x}" for name, x in limits.items() if x is not None)
+        return f"BestWithinBound({stated})"
+
+
+def _mean_scores(cv_results: Mapping[str, Any], key: str) -> np.ndarray:
+    if f"mean_test_{key}" not in cv_results:
+        keys = [k.removeprefix("mean_test_") for k in cv_results if k.startswith("mean_test_")]
+        raise ValueError(
+            f"The search has no scorer named {key!r}, only {listing(keys)}. Pass a dict such as "
+            'scoring={"accuracy": "accuracy", "parity": make_parity_scorer()}.'
+        )
+    return np.asarray(cv_results[f"mean_test_{key}"], dtype=float)
