@@ -35,7 +35,7 @@ class Block:
     intercept: bool
 
     def __post_init__(self) -> None:
-        self.transposed = None if self.sparse is None else self.sparse.T
+        self.transposed: Any = None if self.sparse is None else self.sparse.T
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
         """``X @ theta``."""
@@ -142,11 +142,8 @@ class Design:
         return cls(features.numeric, one_hot(features.codes, features.level_counts), intercept)
 
     def _split(self) -> list[slice]:
-        work = self.n_entries + _ENTRIES_PER_ROW * self.n_rows
-        if self.sparse is not None:
-            work += 2 * self.sparse.nnz  # an index and a scattered access for each
         # Each block returns vectors as wide as the matrix, which must stay the smaller part.
-        n_blocks = math.ceil(work / max(_BLOCK_ENTRIES, 64 * self.width))
+        n_blocks = math.ceil(self.pass_work() / max(_BLOCK_ENTRIES, 64 * self.width))
         size = math.ceil(self.n_rows / (n_blocks + n_blocks % 2 if n_blocks > 1 else 1))
         return [slice(i, min(i + size, self.n_rows)) for i in range(0, self.n_rows, size)]
 
@@ -196,11 +193,17 @@ class Design:
             return np.asarray(self.dense, dtype=float)
         return sparse.hstack([sparse.csr_array(self.dense), self.sparse], format="csr")
 
-    def gram_cost(self) -> float:
-        """Roughly how many passes over the rows cost as much as one ``gram``."""
+    def pass_work(self) -> int:
+        """The cost of one pass over the rows, in dense matrix entries."""
+        # A sparse entry also costs an index and a scattered access.
+        scattered = 0 if self.sparse is None else 2 * self.sparse.nnz
+        return self.n_entries + scattered + _ENTRIES_PER_ROW * self.n_rows
+
+    def gram_work(self) -> float:
+        """The cost of one Gram matrix, in the same unit."""
         per_row = self.n_entries / self.n_rows + 2
         products = min(self.width**2, _SPARSE_PRODUCT_COST * per_row**2)
-        return 2 + products / (100 * (per_row + _ENTRIES_PER_ROW))
+        return self.pass_work() + self.n_rows * (products / 50 + math.sqrt(products))
 
     def to_coefficients(self, theta: np.ndarray) -> tuple[np.ndarray, float]:
         """The weights and the intercept of the uncentred features."""

@@ -1,11 +1,14 @@
-"""Warnings about a bound that holds but means little."""
+"""Checks and warnings on whether a bound means what it seems to."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from .bounds import Bound
-from .criteria import extremes
+from .bounds import Bound, BoundNotMetError
+from .criteria import Rate, extremes, gaps
+from .groups import warn_undefined
+from .labels import implies_pos_label
 from .notices import listing, warn
 from .training import Targets
 
@@ -17,13 +20,44 @@ def accuracy(table: np.ndarray, threshold: float = 0.5) -> float:
     return float(1 - errors / counts.sum())
 
 
+def check_comparable(targets: Targets, tables: Sequence[np.ndarray], rates: Sequence[Rate]) -> None:
+    """Warn of groups for which the labels leave a rate undefined; raise if under two are left."""
+    for partition, table in zip(targets.partitions, tables, strict=True):
+        for rate in rates:
+            if not rate.conditions_on_decisions and np.count_nonzero(rate.trials(table)) < 2:
+                lacking = np.flatnonzero(rate.trials(table) == 0)
+                raise BoundNotMetError(
+                    f"The {rate.name} is undefined for "
+                    f"{listing(partition.labels[group] for group in lacking)}, with no rows of the "
+                    "class that it counts. Fewer than two groups are left, so the gap is NaN for "
+                    "every model. Choose another criterion, or merge groups."
+                )
+        warn_undefined(partition, table, rates)
+
+
+def reported_gaps(
+    model: Any, tables: Sequence[np.ndarray], rates: Sequence[Rate]
+) -> tuple[float, float]:
+    """A fitted model's difference and ratio; the ratio is NaN if we had to pick ``pos_label``."""
+    difference, ratio = gaps(tables, rates)
+    is_known = model.pos_label is not None or implies_pos_label(model.classes_)
+    return float(difference), float(ratio) if is_known else np.nan
+
+
+def _best_constant(table: np.ndarray, threshold: float) -> float:
+    tn, fp, fn, tp = table.sum(axis=0).tolist()
+    return 1 - 2 * min(threshold * (tn + fp), (1 - threshold) * (fn + tp)) / (tn + fp + fn + tp)
+
+
+def may_be_useless(table: np.ndarray) -> bool:
+    """Whether ``warn_if_useless`` could warn, even if the unconstrained model were perfect."""
+    constant = _best_constant(table, 0.5)
+    return accuracy(table) - constant < (1 - constant) / 10
+
+
 def warn_if_useless(table: np.ndarray, unconstrained: np.ndarray, threshold: float = 0.5) -> None:
     """Warn if under a tenth of the unconstrained model's gain over the best constant is left."""
-    negatives, positives = table.sum(axis=0).reshape(2, 2).sum(axis=1)
-    constant = max(
-        accuracy(np.array([counts]), threshold)
-        for counts in ([negatives, 0, positives, 0], [0, negatives, 0, positives])
-    )
+    constant = _best_constant(table, threshold)
     reached, free = accuracy(table, threshold), accuracy(unconstrained, threshold)
     if free > constant and reached - constant < (free - constant) / 10:
         warn(

@@ -38,11 +38,16 @@ def read_labels(
     return classes, pos_label, positives
 
 
+def implies_pos_label(classes: Sequence[Any]) -> bool:
+    """Whether the sorted classes are 0/1, -1/1 or booleans, of which the second is positive."""
+    return list(classes) in ([0, 1], [-1, 1])
+
+
 def resolve_label(name: str, label: Any, classes: Sequence[Any], *, required: bool = True) -> Any:
     """The class that the parameter ``name`` stands for."""
     classes = list(classes)
     if label is None:
-        if required and classes not in ([0, 1], [-1, 1]):
+        if required and not implies_pos_label(classes):
             raise ValueError(
                 f"The labels are {listing(classes)}, and the result depends on which is the "
                 f"positive one. Pass {name}, the event whose rates are counted."

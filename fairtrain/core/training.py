@@ -9,10 +9,10 @@ import numpy as np
 from .columns import as_columns, check_same_rows, column_names, is_frame, take_rows
 from .features import Schema, as_table, columns_at, new_schema, select_columns
 from .groups import Partition, read_groups
-from .labels import read_labels
+from .labels import read_labels, resolve_label
 from .notices import listing
 from .outcomes import drop_weightless
-from .parameters import check_flags
+from .parameters import check_flags, check_number
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,26 @@ def read_training_set(
         )
     features = select_columns(X, schema, None, type(estimator).__name__)
     return TrainingSet(features, schema, classes, pos_label, Targets(positive, weight, partitions))
+
+
+def loss_weights(data: TrainingSet, class_weight: Any) -> np.ndarray | None:
+    """The sample weights times ``class_weight``, which is read as in scikit-learn."""
+    targets = data.targets
+    if class_weight is None or data.classes is None:
+        return targets.weight
+    if isinstance(class_weight, dict):
+        for label, weight in class_weight.items():
+            resolve_label("A key of class_weight", label, data.classes.tolist())
+            check_number(f"class_weight[{label!r}]", weight, 0, ends="()")
+        labels = sorted(data.classes.tolist(), key=lambda label: label == data.pos_label)
+        by_class = np.array([class_weight.get(label, 1) for label in labels], dtype=float)
+    elif class_weight == "balanced":
+        totals = np.bincount(targets.positive, targets.weight)
+        by_class = totals.mean() / totals
+    else:
+        raise ValueError(f'class_weight must be a dict or "balanced"; got {class_weight!r}.')
+    weights = by_class.take(targets.positive.view(np.int8))
+    return weights if targets.weight is None else weights * targets.weight
 
 
 def _indexable(data: Any) -> Any:

@@ -1,0 +1,1 @@
+"""The linear learners: each validates, calls a solver, and stores the coefficients."""

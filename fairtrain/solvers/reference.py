@@ -1,0 +1,90 @@
+"""The covariance problem in cvxpy: the independent reference for the Newton solver.
+
+It reads the same loss and the same covariances. Error rates go through the dccp package, as in
+the paper.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .convex import solve_convex
+from .covariance import Covariances, HingeProblem
+from .problem import LogLoss, Problem
+from .zafar import CovarianceFit
+
+_TAU, _MU = 5.0, 1.2  # the penalty schedule of the authors' examples
+
+
+class CvxpySolver:
+    """The interface of ``CovarianceSolver``. Start points are ignored."""
+
+    def __init__(self, loss: LogLoss, covariances: Covariances, tol: float, max_iter: int) -> None:
+        self.loss, self.covariances, self.max_iter = loss, covariances, max_iter
+        self._free: CovarianceFit | None = None
+
+    def unconstrained(self, start: np.ndarray | None = None) -> CovarianceFit:
+        self._free = self._free or self.solve(np.full(len(self.covariances.keys), np.inf))
+        return self._free
+
+    def rough_unconstrained(self) -> np.ndarray:
+        return solve_convex(Problem(self.loss), tol=1e-4, max_iter=20).theta
+
+    def solve(self, sizes: np.ndarray, start: np.ndarray | None = None) -> CovarianceFit:
+        import cvxpy as cp
+
+        loss, design, covariances = self.loss, self.loss.design, self.covariances
+        features = design.uncentred()
+        # An interior-point method needs columns of similar size; this is only a change of units.
+        unit = abs(features).max(axis=0)
+        unit = 1 / np.maximum(unit.toarray().ravel() if hasattr(unit, "toarray") else unit, 1.0)
+        scaled, intercept = cp.Variable(design.n_features), cp.Variable()
+        scores = (features * unit) @ scaled + (intercept if design.intercept else 0)
+        errors = cp.multiply(loss.wrong_way.astype(float), scores)
+        objective = loss.weighted(np.ones(design.n_rows), slice(None)) @ cp.logistic(errors)
+        if np.isfinite(loss.C):
+            objective += cp.sum_squares(cp.multiply(unit, scaled)) / (2 * loss.C)
+
+        constraints = []
+        for mix, hinged, size in zip(covariances.mix, covariances.hinged, sizes, strict=True):
+            if np.isfinite(size):
+                shares = covariances.cells.by_row(mix, slice(None))
+                if hinged:
+                    inside, outside = (_hinge_sum(side * shares, errors) for side in (1, -1))
+                    constraints += [inside <= outside + size, outside <= inside + size]
+                else:
+                    constraints += [shares @ scores <= size, shares @ scores >= -size]
+
+        problem = cp.Problem(cp.Minimize(objective / loss.total), constraints)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Solution may be inaccurate")  # we check it ourselves
+            if problem.is_dcp():
+                problem.solve(solver=cp.CLARABEL)
+            else:
+                weights, offset = design.to_coefficients(self.unconstrained().theta)
+                scaled.value, intercept.value = weights / unit, offset
+                self._solve_by_dccp(problem)
+        if scaled.value is None:
+            raise RuntimeError(f"cvxpy did not solve the problem; its status is {problem.status}.")
+        offset = float(intercept.value) if design.intercept else 0.0
+        theta = design.from_coefficients(scaled.value * unit, offset)
+        point = HingeProblem(loss, covariances, 1.0).evaluate(theta)
+        n_iter = problem.solver_stats.num_iters if problem.solver_stats else 0
+        return CovarianceFit(
+            theta, point.objective, point.details, n_iter, problem.status == "optimal"
+        )
+
+    def _solve_by_dccp(self, problem: Any) -> None:
+        import dccp
+
+        dccp.dccp(
+            problem, tau_ini=_TAU, mu=_MU, max_iter=self.max_iter, max_slack=1e-7, solver="CLARABEL"
+        )
+
+
+def _hinge_sum(shares: np.ndarray, errors: Any) -> Any:
+    import cvxpy as cp
+
+    rows = np.flatnonzero(shares > 0)
+    return shares[rows] @ cp.pos(errors[rows])
