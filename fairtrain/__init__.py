@@ -2,6 +2,7 @@
 
 __version__ = "0.1.0"
 
+from .causal import CounterfactualResiduals
 from .core.bounds import BoundNotMetError
 from .core.notices import FairnessWarning
 from .evaluation import (
@@ -17,12 +18,15 @@ from .evaluation import (
     flip_test,
 )
 from .linear.covariance import CovarianceLogisticRegression
+from .linear.fair import FairLogisticRegression
 
 __all__ = [
     "Audit",
     "BoundNotMetError",
     "Comparison",
+    "CounterfactualResiduals",
     "CovarianceLogisticRegression",
+    "FairLogisticRegression",
     "FairnessWarning",
     "Flips",
     "Frontier",
