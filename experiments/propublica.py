@@ -50,7 +50,9 @@ def main() -> None:
     n_overlapping = int((low.max(axis=1) <= high.min(axis=1)).sum())
 
     def by_race(column: str) -> str:
-        return " and ".join(f"{value:.3f}" for value in table[column])
+        return " and ".join(
+            f"{value:{'.3f' if column == 'auc' else '.1%'}}" for value in table[column]
+        )
 
     figure, (left, right) = new_figure(1, 2, figsize=(12, 4))
     result.plot(left)

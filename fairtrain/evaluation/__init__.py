@@ -2,12 +2,13 @@
 
 from .audit_result import Audit
 from .auditing import audit
-from .comparison import Comparison, compare
+from .comparison import Comparison
 from .flips import Flips, flip_test
-from .frontier import Frontier, fairness_frontier
+from .frontier import Frontier
 from .plots import COLORS
 from .proxies import Proxies, find_proxies
 from .report import Section, as_text, write_csv, write_page
+from .searches import compare, fairness_frontier
 
 __all__ = [
     "COLORS",

@@ -18,6 +18,9 @@ from .report import Report, Section, settings_table
 
 Record = dict[str, Any]
 
+# The mean score of a bin of one or two rows would be those people's own score.
+FEWEST_ROWS_IN_A_BIN = 5
+
 _DECISION_RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
 _WEIGHT_NOTES = {
     "repeated rows": (
@@ -67,7 +70,7 @@ class Audit(Report):
 
     @property
     def calibration(self) -> pd.DataFrame:
-        """As from ``calibration_by_group``. It needs ``y_score``."""
+        """As from ``calibration_by_group``, without bins of under 5 rows. It needs ``y_score``."""
         self._require_scores()
         return self._stack(self._calibration_table)
 
@@ -212,7 +215,8 @@ class Audit(Report):
             ]
             if "roc" in record:
                 figures = [partial(draw, kind=kind) for kind in ("roc", "calibration")]
-                blocks = [*figures, self._calibration_table(record)]
+                note = f"Calibration leaves out bins of under {FEWEST_ROWS_IN_A_BIN} rows."
+                blocks = [*figures, note, self._calibration_table(record)]
                 sections.append(Section(f"Scores by {name}", blocks, in_summary=False))
         return [*sections, Section("Settings", [settings_table(self.settings)], in_summary=False)]
 

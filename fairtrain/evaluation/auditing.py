@@ -13,7 +13,7 @@ from ..core.parameters import check_flags
 from ..core.stored import public
 from ..metrics.calibration import calibration_columns, read_scores, score_bins
 from ..metrics.uncertainty import squared_weights, tail_of
-from .audit_result import Audit
+from .audit_result import FEWEST_ROWS_IN_A_BIN, Audit
 from .four_fifths import reference_positions
 from .report import group_name, provenance, storable
 
@@ -107,7 +107,9 @@ def audit(
         bins = score_bins(scores, weight, n_bins)
         for part, record in zip(partitions, records, strict=True):
             record["roc"] = _roc_curves(part, outcomes, scores)
-            record["calibration"] = calibration_columns(part, positive, scores, bins, weight, tail)
+            record["calibration"] = calibration_columns(
+                part, positive, scores, bins, weight, tail, FEWEST_ROWS_IN_A_BIN
+            )
     weights = "sampling weights" if records[0]["squares"] is not None else "repeated rows"
     settings = {
         "rows": len(outcomes.positive),

@@ -1,6 +1,5 @@
 """Several methods' frontiers on identical splits."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,14 +7,12 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ..core.bounds import BoundNotMetError
-from ..core.criteria import Criterion
 from ..core.notices import listing
 from ..core.stored import public
 from ..metrics.uncertainty import tail_of
-from .frontier import METHOD_NOTE, Frontier, brief, make_frontier, pareto_optimal
+from .frontier import Frontier, brief, pareto_optimal
 from .report import Report, Section, settings_table
-from .sweeping import CONSTANT, Study
-from .trials import Method
+from .sweeping import CONSTANT
 
 
 @public("fairtrain")
@@ -124,6 +121,7 @@ class Comparison(Report):
                 for point in points or range(len(gap))
             ]
         table = pd.DataFrame(rows)
+        table["value"] = pd.Series([row.get("value") for row in rows], dtype=object)
         return table.assign(is_reference=table["is_reference"].eq(True))
 
     def plot(self, ax: Any = None, *, gap: str = "difference") -> Any:
@@ -140,80 +138,9 @@ class Comparison(Report):
             "does not show that either scores better."
         )
         return [
-            Section("Trade-off", [self.plot, METHOD_NOTE.format(**self.settings), *notes]),
+            Section("Trade-off", [self.plot, self[CONSTANT]._method_note, *notes]),
             Section("Every candidate tried", [brief(self.table)]),
             Section("Paired differences", [paired, self.paired_differences()], in_summary=False),
             Section("Methods", [settings_table(methods)], in_summary=False),
             Section("Settings", [settings_table(self.settings)], in_summary=False),
         ]
-
-
-@public("fairtrain")
-def compare(
-    estimators: Mapping[str, Any],
-    X: Any,
-    y: Any,
-    *,
-    sensitive_features: Any = None,
-    n_points: int = 20,
-    cv: Any = 5,
-    criterion: Criterion | None = None,
-    scoring: Any = None,
-    sample_weight: Any = None,
-    pos_label: Any = None,
-    intersectional: bool | None = None,
-    missing_groups: str | None = None,
-    confidence: float = 0.95,
-    return_train_score: bool = False,
-    random_state: Any = 0,
-    n_jobs: int | None = None,
-    progress: bool = True,
-) -> Comparison:
-    """Measure several methods' frontiers on identical splits.
-
-    A candidate that fails is recorded in the table and does not lose the rest. The fits run
-    through joblib, so ``joblib.parallel_config(backend="dask")`` sends them to a cluster.
-
-    Parameters
-    ----------
-    estimators : dict
-        From a name to an estimator, or to ``(estimator, param_name, values)``. An estimator
-        alone is swept by its default if it has one, and is else a single point;
-        ``(estimator, None, None)`` is always a single point.
-    X, y, sensitive_features, n_points, cv, criterion, scoring, sample_weight, pos_label
-        As in ``fairness_frontier``. A default is read from the estimators if they agree on it.
-    intersectional, missing_groups, confidence, return_train_score, random_state, n_jobs, progress
-        As in ``fairness_frontier``.
-
-    Returns
-    -------
-    Comparison
-        With ``table``, ``paired_differences``, ``plot``, ``to_html`` and ``to_csv``.
-    """
-    options = dict(locals())
-    if not isinstance(estimators, Mapping) or not estimators:
-        raise ValueError('estimators must be a dict such as {"name": estimator}, not empty.')
-    if CONSTANT in estimators:
-        raise ValueError(f"The name {CONSTANT!r} is taken by the row that compare adds.")
-    entries = {
-        str(name): tuple(entry) if isinstance(entry, tuple | list) else (entry,)
-        for name, entry in estimators.items()
-    }
-    for name, entry in entries.items():
-        if len(entry) not in (1, 3):
-            raise ValueError(f"{name!r} must be an estimator or (estimator, param_name, values).")
-    study = Study([entry[0] for entry in entries.values()], X, y, options)
-    methods = [*(_method(study, name, *entry) for name, entry in entries.items()), study.constant()]
-    pairs = zip(methods, study.run(methods), strict=True)
-    return Comparison({m.name: make_frontier(study, m, record) for m, record in pairs})
-
-
-def _method(study: Study, name: str, estimator: Any, *sweep: Any) -> Method:
-    if sweep and all(part is None for part in sweep):
-        return Method(name, estimator)
-    if sweep:
-        return study.method(name, estimator, *sweep)
-    try:
-        return study.method(name, estimator, None, None)
-    except Exception as error:  # a default sweep fits a model, which may fail like any other
-        return Method(name, estimator, error=error)

@@ -96,7 +96,7 @@ def flip_test(
         named_groups(model, X)  # refuses names that belong to a later Pipeline step's input
         sensitive_columns = setting(model, "sensitive_columns")
     groups, own = attribute_in(X, sensitive_features, sensitive_columns)
-    if not own and not needs_group(model, column_in_x=False):
+    if not own and not needs_group(model):
         raise ValueError(
             "The attribute is neither a column of X nor an argument of this model's predict, so "
             "changing it could change nothing. If X holds it, name it in sensitive_columns; "

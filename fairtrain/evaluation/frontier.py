@@ -6,23 +6,23 @@ import numpy as np
 import pandas as pd
 
 from ..core.bounds import Bound, BoundNotMetError
-from ..core.criteria import RATES, Criterion, Rate, gaps, rates_of
+from ..core.criteria import RATES, Rate, gaps, rates_of
 from ..core.parameters import check_number
 from ..core.stored import public
-from ..metrics.models import fit_model, steps_of
+from ..metrics.models import fit_model
 from ..metrics.uncertainty import gap_intervals, rate_interval, tail_of
 from .report import Report, Section, group_name, settings_table
 from .scoring import FROM_TABLE
 from .study import groups_of
-from .sweeping import Record, Study
+from .sweeping import Record
 from .trials import Method
 
-METHOD_NOTE = (
+_METHOD_NOTE = (
     "All figures are from held-out rows. Gaps come from the confusion tables pooled over the "
-    "splits, with {confidence:.0%} intervals for the sampling of the test rows; a randomised "
+    "splits, with {level:g}% intervals for the sampling of the test rows; a randomised "
     "method is scored by its expected tables."
 )
-SELECTION_NOTE = (
+_SELECTION_NOTE = (
     "Chosen by {rule}: {point}. Its figures were used for selection and are therefore "
     "optimistic; report the chosen model on a separate test set."
 )
@@ -276,23 +276,37 @@ class Frontier(Report):
             raise BoundNotMetError(f"No point of the frontier qualifies for {rule}.{closest}")
         return int(order[allowed[order]][0]), rule
 
+    @property
+    def _method_note(self) -> str:
+        return _METHOD_NOTE.format(level=100 * self.settings["confidence"])
+
     def _notes(self) -> list[str]:
         notes = [f"Warning while fitting: {text}" for text in self._record["warnings"]]
         if self._selection is not None:
             point, rule = self._selection
-            notes.insert(0, SELECTION_NOTE.format(rule=rule, point=self._describe(point)))
+            notes.insert(0, _SELECTION_NOTE.format(rule=rule, point=self._describe(point)))
         return notes
 
     def _sections(self) -> list[Section]:
         record = self._record
-        candidates = self.table.rename(columns={"value": self.param_name or "value"})
+        table = self.table.assign(value=pd.Series(record["values"], dtype=object))
+        candidates = table.rename(columns={"value": self.param_name or "value"})
+        base_rate = np.fmax.reduce(RATES["base_rate"].values(self._pooled()[:, -1]))
+        constant = (
+            f"The best constant decision has an accuracy of {max(base_rate, 1 - base_rate):.3f}."
+        )
+        chosen = []
+        if self._selection is not None:
+            rates = self.by_group.loc[self._selection[0]]
+            chosen = [Section("The chosen candidate by group (used for selection)", [rates])]
         about = {
             "estimator": record["estimator"],
             "needs the group to decide": record["needs_group"],
         }
         return [
-            Section("Trade-off", [self.plot, METHOD_NOTE.format(**self.settings), *self._notes()]),
-            Section("Every candidate tried", [brief(candidates)]),
+            Section("Trade-off", [self.plot, self._method_note, *self._notes()]),
+            *chosen,
+            Section("Every candidate tried", [brief(candidates), constant]),
             Section("Settings", [settings_table(about | self.settings)], in_summary=False),
         ]
 
@@ -310,88 +324,3 @@ def _std(by_split: np.ndarray) -> np.ndarray:
 def pareto_optimal(scores: np.ndarray, unfairness: np.ndarray) -> np.ndarray:
     no_worse = (scores[:, None] >= scores) & (unfairness[:, None] <= unfairness)
     return no_worse.diagonal() & ~(no_worse & ~no_worse.T).any(axis=0)
-
-
-def make_frontier(study: Study, method: Method, record: Record) -> Frontier:
-    rows = study.rows
-    data = {"X": rows.X, "y": rows.y, "weight": rows.targets.weight, "groups": rows.groups}
-    # A clone, so that later changes to the user's estimator do not reach select.
-    own = Method(method.name, Method("", method.estimator).candidate(None), values=method.values)
-    return Frontier(record, (own, data))
-
-
-@public("fairtrain")
-def fairness_frontier(
-    estimator: Any,
-    X: Any,
-    y: Any,
-    *,
-    sensitive_features: Any = None,
-    param_name: str | None = None,
-    param_range: Any = None,
-    n_points: int = 20,
-    cv: Any = 5,
-    criterion: Criterion | None = None,
-    scoring: Any = None,
-    sample_weight: Any = None,
-    pos_label: Any = None,
-    intersectional: bool | None = None,
-    missing_groups: str | None = None,
-    confidence: float = 0.95,
-    return_train_score: bool = False,
-    random_state: Any = 0,
-    n_jobs: int | None = None,
-    progress: bool = True,
-) -> Frontier:
-    """Sweep one parameter, and measure quality and parity on held-out rows.
-
-    Parameters
-    ----------
-    estimator : estimator or Pipeline
-        Any classifier. The groups go to every ``fit``, ``transform`` and ``predict`` whose
-        signature names ``sensitive_features``.
-    X, y : array-like
-        The features, in any form that the estimator takes, and labels of two classes.
-    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns), optional
-        Each row's group. By default, the columns that the estimator's ``sensitive_columns`` names.
-    param_name : str, optional
-        The parameter to sweep, as for ``set_params``. fairtrain's estimators sweep their bound.
-    param_range : list, optional
-        Its values. fairtrain's estimators go from no constraint to a tight one.
-    n_points : int, default=20
-        The number of values in a default sweep.
-    cv : int, splitter or list of (train, test) positions, default=5
-        A number gives folds stratified by group and label.
-    criterion : str or list of str, optional
-        What the gap measures: by default the estimator's own, or else demographic parity.
-    scoring : str or scorer, optional
-        Any scikit-learn scorer; accuracy by default.
-    sample_weight : array-like of shape (n_samples,), optional
-        Enters the fits and all figures.
-    pos_label, intersectional, missing_groups : optional
-        As in ``parity_difference``; by default the estimator's own.
-    confidence : float, default=0.95
-        The level of the intervals.
-    return_train_score : bool, default=False
-        Also report the accuracy and the mean gaps on the training rows.
-    random_state : int, default=0
-        Seeds the folds. Estimators keep their own seeds.
-    n_jobs : int, optional
-        The number of joblib workers.
-    progress : bool, default=True
-        Show a progress bar once the run has taken a few seconds.
-
-    Returns
-    -------
-    Frontier
-        With ``table``, ``pareto``, ``select``, ``plot``, ``to_html`` and ``to_csv``.
-    """
-    study = Study([estimator], X, y, dict(locals()))
-    name = type(steps_of(estimator)[-1]).__name__
-    method = study.method(name, estimator, param_name, param_range)
-    if method.param_name is None:
-        raise ValueError(
-            f"{method.name} has no trade-off parameter of its own. Pass param_name and "
-            "param_range, or use compare to measure it as a single point."
-        )
-    return make_frontier(study, method, study.run([method])[0])

@@ -37,12 +37,11 @@ class Rows:
         return Rows(X, y, groups, self.targets.take(rows), self.classes, self.pos_label)
 
     @property
-    def column_in_x(self) -> bool:
-        """Whether X has a column with the name of a sensitive feature."""
-        names = {name for name, _ in as_columns(self.groups, "sensitive_features")}
-        return is_frame(self.X) and any(
-            isinstance(name, str) and name in names for name in column_names(self.X)
-        )
+    def columns_in_x(self) -> list[str]:
+        """The columns of X that have the name of a sensitive feature."""
+        names = column_names(self.X) if is_frame(self.X) else []
+        given = [name for name, _ in as_columns(self.groups, "sensitive_features")]
+        return [name for name in given if isinstance(name, str) and name in names]
 
     def count(self, decisions: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
         """Every partition's confusion table, one below the other, and last that of all rows."""

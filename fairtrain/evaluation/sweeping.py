@@ -134,7 +134,7 @@ class Study:
             "param_name": method.param_name,
             "values": [_value(value, point) for point, value in enumerate(method.values)],
             "values_are_exact": all(_is_plain(value) for value in method.values),
-            "needs_group": needs_group(method.estimator, column_in_x=rows.column_in_x),
+            "needs_group": needs_group(method.estimator, rows.columns_in_x),
             "partitions": [(p.name, [storable(x) for x in p.labels]) for p in partitions],
             "tables": tables,
             "scores": scores,

@@ -112,13 +112,14 @@ def calibration_columns(
     bins: np.ndarray,
     weight: np.ndarray | None,
     tail: float | None,
+    min_rows: int = 1,
 ) -> dict[str, np.ndarray]:
-    """One entry for each (group, bin) that has rows; ``group`` is a position among the labels."""
+    """An entry for each (group, bin) of ``min_rows``; ``group`` is a position among the labels."""
     n_bins = int(bins.max()) + 1
     n_cells = partition.n_groups * n_bins
     cells = np.minimum(partition.codes * np.intp(n_bins) + bins, n_cells)
     table = confusion_table(cells, n_cells, positive, positive, weight)
-    used = np.flatnonzero(table.sum(axis=1))
+    used = np.flatnonzero(np.bincount(cells)[:n_cells] >= min_rows)
     table, rate = table[used], RATES["base_rate"]
     totals = np.bincount(cells, scores if weight is None else scores * weight)[used]
     columns = {

@@ -88,7 +88,10 @@ def _parameters(function: Any) -> tuple[frozenset[str], bool]:
 def _signature(step: Any, method: str) -> tuple[frozenset[str], bool]:
     """The names that a method takes, and whether it takes any others."""
     bound = getattr(step, method, None)
-    return _parameters(getattr(bound, "__func__", bound)) if bound else (frozenset(), False)
+    if inspect.ismethod(bound):
+        return _parameters(bound.__func__)
+    # Anything else may hold on to a model or its rows, so it stays out of the cache.
+    return _parameters.__wrapped__(bound) if bound else (frozenset(), False)
 
 
 def takes(step: Any, method: str, name: str) -> bool:
@@ -189,13 +192,30 @@ def decide(model: Any, X: Any, groups: Any, classes: Sequence[Any], pos_label: A
     return second if pos_label == classes[1] else 1 - second
 
 
-def needs_group(estimator: Any, *, column_in_x: bool) -> bool:
-    """Whether a decision needs the person's group, as an argument or as a column of X."""
-    inside = list(parts(estimator))
-    for part in inside:
+def needs_group(estimator: Any, columns_in_x: Sequence[str] = ()) -> bool:
+    """Whether a decision needs the person's group, as an argument or as one of these columns."""
+    for part in parts(estimator):
         by_signature = takes(part, "predict", GROUPS) or takes(part, "transform", GROUPS)
         if getattr(part, "needs_group_to_decide", by_signature):
             return True
-    # Estimators that have this parameter drop the column unless it is set; all others read it.
-    keeps = [p.use_sensitive_columns for p in inside if hasattr(p, "use_sensitive_columns")]
-    return column_in_x and all(keeps)
+    return any(_reads_column(estimator, name) for name in columns_in_x)
+
+
+def _reads_column(estimator: Any, name: str) -> bool:
+    """True unless the estimator is known to drop this sensitive column of X."""
+    first = steps_of(estimator)[0]
+    if name in np.ravel(setting(estimator, "sensitive_columns")).tolist():
+        return bool(setting(estimator, "use_sensitive_columns"))
+    if hasattr(first, "use_sensitive_columns"):
+        return bool(first.use_sensitive_columns)
+    if hasattr(first, "param_grid") or hasattr(first, "param_distributions"):
+        return _reads_column(first.estimator, name)
+    if not hasattr(first, "remainder"):
+        return True
+    # A ColumnTransformer. Positions and selector functions may pick any column.
+    chosen = [
+        (step != "drop", np.ravel(columns).tolist()) for _, step, columns in first.transformers
+    ]
+    if any(kept and (x == name or not isinstance(x, str)) for kept, xs in chosen for x in xs):
+        return True
+    return first.remainder != "drop" and not any(name in xs for _, xs in chosen)

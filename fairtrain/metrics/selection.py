@@ -8,15 +8,16 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from ..core.bounds import Bound, BoundNotMetError
-from ..core.columns import as_columns, check_same_rows, n_rows, read_weights, take_rows
+from ..core.columns import as_columns, check_same_rows, n_rows
 from ..core.criteria import Criterion, gaps, is_symmetric, rates_of
 from ..core.features import as_table, columns_at
 from ..core.groups import read_groups, warn_undefined
-from ..core.labels import read_labels, resolve_label
+from ..core.labels import read_labels
 from ..core.notices import listing
+from ..core.outcomes import drop_weightless
 from ..core.parameters import check_choice
 from ..core.stored import Stored, public
-from ..core.training import sensitive_positions
+from ..core.training import Targets, sensitive_positions
 from .models import GROUPS, decide, named_groups, setting
 
 _NO_GROUPS = (
@@ -42,54 +43,55 @@ class ParityScorer(Stored):
         sensitive_features: Any = None,
         sample_weight: Any = None,
     ) -> Any:
-        groups = sensitive_features
-        if groups is None and (named := self.options["sensitive_columns"]) is not None:
-            try:
-                groups = columns_at(as_table(X), sensitive_positions(as_table(X), named))
-            except ValueError as error:
-                return _stop_search(error)
-        if groups is None and (groups := named_groups(estimator, X)) is None:
-            return _stop_search(ValueError(_NO_GROUPS))
-        as_columns(groups, GROUPS)
-        check_same_rows(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
-        rules = {"pos_label": None, "intersectional": True, "missing_groups": "raise"}
-        for name, default in rules.items():
-            given = (self.options[name], setting(estimator, name), default)
-            rules[name] = next((value for value in given if value is not None), None)
-        weight = read_weights(sample_weight, n_rows(y))
-        if weight is not None and not weight.all():
-            kept = np.flatnonzero(weight)
-            X, y, groups, weight = (take_rows(data, kept) for data in (X, y, groups, weight))
-        return self._score(estimator, X, y, groups, weight, rules)
-
-    def _score(
-        self, estimator: Any, X: Any, y: Any, groups: Any, weight: Any, rules: dict[str, Any]
-    ) -> Any:
-        rates = rates_of(self.criterion)
-        # A small fold may lack a class that the model knows.
-        labels = {"y": y} | (
-            {"classes_": estimator.classes_} if hasattr(estimator, "classes_") else {}
-        )
-        classes, second, (is_second, *_) = read_labels(labels, None, needs_pos_label=False)
-        required = self.gap == "ratio" or not is_symmetric(rates)
         try:
-            pos_label = resolve_label(
-                "pos_label", rules.pop("pos_label"), classes, required=required
+            X, groups, classes, pos_label, targets = self._read(
+                estimator, X, y, sensitive_features, sample_weight
             )
         except ValueError as error:
             return _stop_search(error)
-        partitions = read_groups(groups, **rules)
-        decisions = decide(estimator, X, groups, classes, pos_label)
-        tables = [
-            p.table(is_second == (pos_label == second), decisions, weight) for p in partitions
-        ]
-        for partition, table in zip(partitions, tables, strict=True):
+        rates = rates_of(self.criterion)
+        tables = targets.tables(decide(estimator, X, groups, classes, pos_label))
+        for partition, table in zip(targets.partitions, tables, strict=True):
             warn_undefined(partition, table, rates)
             # Selecting nobody in a group must not pass for equal precision.
             if any(rate.conditions_on_decisions and not rate.trials(table).all() for rate in rates):
                 return np.nan
         difference, ratio = gaps(tables, rates)
         return float(ratio if self.gap == "ratio" else -difference)
+
+    def _read(
+        self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any
+    ) -> tuple[Any, Any, list[Any], Any, Targets]:
+        if groups is None and (named := self.options["sensitive_columns"]) is not None:
+            groups = columns_at(as_table(X), sensitive_positions(as_table(X), named))
+        if groups is None and (groups := named_groups(estimator, X)) is None:
+            raise ValueError(_NO_GROUPS)
+        as_columns(groups, GROUPS)
+        check_same_rows(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
+        weight, _, (X, y, groups) = drop_weightless(sample_weight, n_rows(y), X, y, groups)
+        rules: dict[str, Any] = {
+            "pos_label": None,
+            "intersectional": True,
+            "missing_groups": "raise",
+        }
+        for name, default in rules.items():
+            given = (self.options[name], setting(estimator, name), default)
+            rules[name] = next((value for value in given if value is not None), None)
+        labels = {"y": y}
+        if hasattr(estimator, "classes_"):  # a small fold may lack a class that the model knows
+            labels["classes_"] = estimator.classes_
+        classes, pos_label, (positive, *_) = read_labels(
+            labels,
+            rules.pop("pos_label"),
+            needs_pos_label=self.gap == "ratio" or not is_symmetric(rates_of(self.criterion)),
+        )
+        return (
+            X,
+            groups,
+            classes,
+            pos_label,
+            Targets(positive, weight, read_groups(groups, **rules)),
+        )
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=type(self).__name__)
@@ -106,7 +108,7 @@ class ParityScorer(Stored):
 
 
 def _stop_search(error: ValueError) -> ValueError:
-    """Raise an error in the scorer's set-up in a way that ends a search.
+    """Raise an error in the scorer's input in a way that ends a search.
 
     A search turns whatever a scorer raises into NaN, and then picks its first candidate. What it
     does refuse is a score that is no number, quoting it. So there, the error is the score.
