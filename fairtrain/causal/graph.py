@@ -34,7 +34,7 @@ def read_graph(parents: Any, schema: Schema, group_names: list[Any]) -> list[Equ
             "parents must be a dict from each descendant of the group to its parents, such as "
             f"{{'income': ['sex', 'education']}}; got {parents!r}."
         )
-    equations = {}
+    equations: dict[int, Equation] = {}
     for child, listed in parents.items():
         listed = [listed] if np.isscalar(listed) else list(dict.fromkeys(listed))
         if child in groups and child not in features:

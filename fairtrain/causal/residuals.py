@@ -1,5 +1,6 @@
 """Residuals and counterfactuals in a causal model with additive noise."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -112,7 +113,8 @@ class CounterfactualResiduals(TransformerMixin, Learner):
         """
         check_flags(intersectional=self.intersectional)
         # A counterfactual needs each row's whole group, however its parts enter the equations.
-        rules = clone(self).set_params(intersectional=True)
+        rules = copy.copy(self)
+        rules.intersectional = True
         data = read_training_set(
             rules,
             _dense_table(X),

@@ -1,0 +1,231 @@
+"""Kamiran and Calders's two ways of removing the groups' label gap before training."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from ..core.columns import take_rows
+from ..core.notices import listing, warn
+from ..core.stored import public
+from ..core.training import Targets, TrainingSet, read_training_set
+from .wrapping import Baseline, fit_clone, labels_of, prepare_inputs, refuse_frozen, scores_of
+
+
+def _estimator_has(method: str) -> Any:
+    def check(self: Any) -> bool:
+        estimator = getattr(self, "estimator_", self.estimator)
+        return estimator is None or hasattr(estimator, method)
+
+    return available_if(check)
+
+
+def _label_totals(targets: Targets) -> np.ndarray:
+    """The weight of each group's negative and positive rows."""
+    return targets.tables(targets.positive)[0][:, [0, 3]]
+
+
+class _PreprocessingBaseline(Baseline):
+    """Trains ``estimator`` on changed rows, and then predicts as it does."""
+
+    estimator_: Any
+
+    def _check_parameters(self) -> None:
+        refuse_frozen(self.estimator, self)
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> TrainingSet:
+        return read_training_set(
+            self, X, y, sample_weight, sensitive_features, needs_pos_label=False
+        )
+
+    def _ask(self, method: str, X: Any) -> np.ndarray:
+        features = self._estimator_input(X)
+        return getattr(self.estimator_, method)(features)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Each row's decision, as one of the training labels."""
+        return self._ask("predict", X)
+
+    @_estimator_has("predict_proba")
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The wrapped estimator's probabilities, in the order of ``classes_``."""
+        return self._ask("predict_proba", X)
+
+    @_estimator_has("decision_function")
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The wrapped estimator's scores; above 0 means ``classes_[1]``."""
+        return self._ask("decision_function", X)
+
+
+@public("fairtrain.baselines")
+class ReweighingClassifier(_PreprocessingBaseline):
+    """Train on rows weighted so that label and group are independent.
+
+    A row of group ``a`` and label ``y`` gets the weight ``n_a * n_y / (n * n_ay)`` (Kamiran and
+    Calders, 2012). This aims at demographic parity, but bounds nothing.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        Its ``fit``, or that of a Pipeline's last step, must take ``sample_weight``. By default a
+        logistic regression.
+    sensitive_columns : str, int or list, default=None
+        The columns of ``X`` that hold the groups, in place of ``sensitive_features``. Several
+        mean their intersections.
+    use_sensitive_columns : bool, default=False
+        Whether the estimator sees those columns.
+    missing_groups : {"raise", "ignore"}, default="raise"
+        With "ignore", rows without a group keep their weight.
+    pos_label : label, default=None
+        The positive class. The model does not depend on it.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted estimator.
+    groups_ : list
+        The groups, in the order of ``cell_weights_``.
+    cell_weights_ : ndarray of shape (n_groups, 2)
+        The factor on each row's weight, by group and by label in the order of ``classes_``.
+    classes_ : ndarray of shape (2,)
+        The labels.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        sensitive_columns: Any = None,
+        use_sensitive_columns: bool = False,
+        missing_groups: str = "raise",
+        pos_label: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.sensitive_columns = sensitive_columns
+        self.use_sensitive_columns = use_sensitive_columns
+        self.missing_groups = missing_groups
+        self.pos_label = pos_label
+
+    def _fit(self, data: TrainingSet) -> None:
+        targets, (groups,) = data.targets, data.targets.partitions
+        totals = _label_totals(targets)
+        mixed = totals.all(axis=1)
+        if not mixed.all():
+            warn(
+                f"The groups {listing(groups.labels[g] for g in np.flatnonzero(~mixed))} have "
+                "only one label, which no weights can change. They keep their weights."
+            )
+        factors = np.ones((groups.n_groups + 1, 2))  # the last is for rows without a group
+        independent = np.outer(totals.sum(axis=1), totals.sum(axis=0)) / totals.sum()
+        factors[:-1][mixed] = independent[mixed] / totals[mixed]
+        weight = factors[groups.codes, targets.positive.view(np.int8)]
+        if targets.weight is not None:
+            weight *= targets.weight
+        inputs = prepare_inputs(self.estimator, data)
+        labels = labels_of(targets.positive, data.classes, data.pos_label)
+        self.estimator_ = fit_clone(inputs.estimator, inputs.X, labels, weight)
+        self._remember(data, inputs.schema)
+        self.groups_ = groups.labels
+        self.cell_weights_ = factors[:-1, :: 1 if self.pos_label_ == self.classes_[1] else -1]
+
+
+@public("fairtrain.baselines")
+class RelabelingClassifier(_PreprocessingBaseline):
+    """Train on labels changed so that every group has the same share of positives.
+
+    The "massaging" of Kamiran and Calders (2012). A ranker orders the rows; the best-ranked
+    negatives of a group below the overall label rate become positive, and as many of the
+    worst-ranked positives of a group above it become negative. The paper has two groups; with
+    more, each is brought to the overall rate. This aims at demographic parity, but bounds nothing.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        By default a logistic regression.
+    ranker : estimator or FrozenEstimator, default=None
+        Scores the training rows; by default a copy of ``estimator``. Choose a smooth model if
+        ``estimator`` learns its training labels by heart, as a deep tree does.
+    sensitive_columns : str, int or list, default=None
+        The columns of ``X`` that hold the groups, in place of ``sensitive_features``. Several
+        mean their intersections.
+    use_sensitive_columns : bool, default=False
+        Whether the estimator and the ranker see those columns.
+    missing_groups : {"raise", "ignore"}, default="raise"
+        With "ignore", rows without a group keep their labels.
+    pos_label : label, default=None
+        The positive class, for the sign of ``promoted_``. The model does not depend on it.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The fitted estimator.
+    groups_ : list
+        The groups, in the order of ``promoted_``.
+    promoted_ : ndarray of shape (n_groups,)
+        The number (or weight) of rows changed to ``pos_label``; negative for changes from it.
+    classes_ : ndarray of shape (2,)
+        The labels.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        ranker: Any = None,
+        sensitive_columns: Any = None,
+        use_sensitive_columns: bool = False,
+        missing_groups: str = "raise",
+        pos_label: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.ranker = ranker
+        self.sensitive_columns = sensitive_columns
+        self.use_sensitive_columns = use_sensitive_columns
+        self.missing_groups = missing_groups
+        self.pos_label = pos_label
+
+    def _fit(self, data: TrainingSet) -> None:
+        targets, names = data.targets, (data.classes, data.pos_label)
+        inputs = prepare_inputs(self.estimator, data)
+        ranking = inputs if self.ranker is None else prepare_inputs(self.ranker, data)
+        labels = labels_of(targets.positive, *names)
+        ranker = fit_clone(ranking.estimator, ranking.X, labels, targets.weight)
+        promoted = _promotions(targets)
+        changed = _changed_weight(targets, scores_of(ranker, ranking.X, *names), promoted)
+
+        X, positive, weight = inputs.X, targets.positive ^ (changed > 0), targets.weight
+        if weight is not None and len(split := np.flatnonzero((changed > 0) & (changed < weight))):
+            # A row that stands for several may change in part, and then appears with both labels.
+            X = take_rows(X, np.r_[np.arange(len(weight)), split])
+            positive = np.r_[positive, targets.positive[split]]
+            weight = np.r_[np.where(changed > 0, changed, weight), (weight - changed)[split]]
+        self.estimator_ = fit_clone(inputs.estimator, X, labels_of(positive, *names), weight)
+        self.groups_, self.promoted_ = targets.partitions[0].labels, promoted
+        self._remember(data, inputs.schema)
+
+
+def _promotions(targets: Targets) -> np.ndarray:
+    """The positives that each group lacks: whole numbers that add up to 0, if the weights are."""
+    totals = _label_totals(targets)
+    lacking = totals.sum(axis=1) * (totals[:, 1].sum() / totals.sum()) - totals[:, 1]
+    if targets.weight is not None and (targets.weight != targets.weight.round()).any():
+        return lacking
+    # The largest remainders are rounded up; between equal ones, so as to change fewer labels.
+    whole = np.floor(lacking)
+    order = np.lexsort((lacking, -(lacking - whole).round(9)))
+    whole[order[: round(-whole.sum())]] += 1
+    return whole
+
+
+def _changed_weight(targets: Targets, scores: np.ndarray, promoted: np.ndarray) -> np.ndarray:
+    """How much of each row's weight takes the other label."""
+    codes = targets.partitions[0].codes
+    wanted = np.append(promoted, 0).take(codes)
+    rows = np.flatnonzero(np.where(targets.positive, wanted < 0, wanted > 0))
+    rows = rows[np.lexsort((-np.sign(wanted[rows]) * scores[rows], codes[rows]))]
+    weight = np.ones(len(rows)) if targets.weight is None else targets.weight[rows]
+    ahead = weight.cumsum() - weight
+    ahead -= ahead[np.searchsorted(codes[rows], codes[rows])]  # only those of the same group
+    changed = np.zeros(len(codes))
+    changed[rows] = np.clip(abs(wanted[rows]) - ahead, 0, weight)
+    return changed

@@ -1,0 +1,312 @@
+"""Randomised thresholds for each group, on the scores of any model."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import accuracy_score
+
+from ..core.bounds import Bound
+from ..core.columns import is_frame, take_rows
+from ..core.criteria import Criterion
+from ..core.diagnostics import check_comparable
+from ..core.features import Schema, as_table, encode_features
+from ..core.groups import Partition, intersect
+from ..core.parameters import check_choice, check_number
+from ..core.splits import stratified_positions
+from ..core.stored import public
+from ..core.sweeps import bound_sweep
+from ..core.training import Targets, TrainingSet, read_training_set
+from ..solvers.thresholds import (
+    Corners,
+    ThresholdRules,
+    best_threshold,
+    hull_corners,
+    solve_thresholds,
+)
+from .randomised import RandomisedBaseline, check_linear
+from .wrapping import Encoded, fit_clone, labels_of, prepare_inputs, scores_of
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """All that does not depend on the bound. ``targets`` and ``scores`` are the held-out rows'."""
+
+    data: TrainingSet
+    schema: Schema
+    scorer: Any
+    targets: Targets
+    scores: np.ndarray
+    groups: Partition
+    corners: Corners
+    default_threshold: float
+
+    def solve(self, bound: Bound) -> tuple[ThresholdRules, list[np.ndarray]]:
+        """The rules, with a last one for rows without a group, and their expected tables."""
+        codes, partitions = self.groups.codes, self.targets.partitions
+        members = [np.zeros(self.groups.n_groups + 1, np.intp) for _ in partitions]
+        for member, partition in zip(members, partitions, strict=True):
+            member[codes] = partition.codes
+        unknown = np.flatnonzero(codes == self.groups.n_groups)
+        fixed = self.targets.take(unknown).tables(self.scores[unknown] > self.default_threshold)
+        found = solve_thresholds(self.corners, bound, [member[:-1] for member in members], fixed)
+        first = np.eye(1, found.weights.shape[1])
+        rules = ThresholdRules(
+            np.vstack([found.thresholds, np.where(first, self.default_threshold, np.inf)]),
+            np.vstack([found.weights, first]),
+        )
+        return rules, self.targets.tables(rules.probabilities(self.scores, codes))
+
+    def unconstrained(self) -> list[np.ndarray]:
+        """The tables of each group's most accurate threshold."""
+        corners = self.corners
+        order = np.lexsort((corners.errors, corners.groups))
+        best = order[np.searchsorted(corners.groups, np.arange(self.groups.n_groups))]
+        thresholds = np.append(corners.thresholds[best], self.default_threshold)
+        return self.targets.tables(self.scores > thresholds.take(self.groups.codes))
+
+
+@public("fairtrain.baselines")
+class GroupThresholdClassifier(RandomisedBaseline):
+    """The most accurate randomised thresholds for each group that meet a bound.
+
+    The post-processing of Hardt, Price and Srebro (2016), for any slack. It needs each row's
+    group at prediction, and meets the bound in expectation over its draws.
+
+    Parameters
+    ----------
+    estimator : estimator, FrozenEstimator or "precomputed", default=None
+        The scorer; by default a logistic regression. It is cloned and fitted on the rows that
+        ``validation_fraction`` leaves. Wrap a fitted model in ``sklearn.frozen.FrozenEstimator``
+        to use it as it is. With "precomputed", ``X`` is one column of scores, higher for
+        ``pos_label``. In those two cases all rows set the thresholds, so they should be rows
+        that the scorer was not trained on.
+    criterion : str or list of str, default="demographic_parity"
+        The rates to hold equal: any criterion but "predictive_parity" and "sufficiency".
+    max_difference : float in [0, 1], default=None
+        The largest difference allowed between groups; 0.02 if ``min_ratio`` is None too.
+    min_ratio : float in [0, 1], default=None
+        The smallest ratio allowed between groups.
+    validation_fraction : float in (0, 1), default=0.3
+        The share of each group and label that is kept from the scorer to set the thresholds.
+    sensitive_columns : str, int or list, default=None
+        The columns of ``X`` that hold the groups, in place of ``sensitive_features``.
+    use_sensitive_columns : bool, default=False
+        Whether the scorer sees those columns. A frozen scorer that was fitted on all the
+        columns of ``X`` always does.
+    intersectional : bool, default=True
+        Whether the bound is on the intersections of several sensitive columns, or on each column
+        alone. Either way each intersection has its own thresholds.
+    missing_groups : {"raise", "ignore"}, default="raise"
+        With "ignore", rows without a group are out of the bound, and get the one threshold that
+        is most accurate over all rows.
+    pos_label : label, default=None
+        The event whose rates are counted.
+    random_state : int, RandomState or None, default=0
+        Seeds the held-out part and the draws of ``predict``.
+
+    Attributes
+    ----------
+    estimator_ : estimator or None
+        The fitted scorer; None for precomputed scores.
+    groups_ : list
+        The groups, in the order of the next two attributes.
+    thresholds_ : ndarray of shape (n_groups, n_thresholds)
+        A row gets ``pos_label`` if its score is above a threshold drawn from its group's row.
+        The score is the scorer's ``decision_function`` if it has one, signed towards
+        ``pos_label``, and otherwise the probability of ``pos_label``.
+    threshold_weights_ : ndarray of shape (n_groups, n_thresholds)
+        The probability of drawing each threshold.
+    train_difference_, train_ratio_ : float
+        The expected gaps on the rows that set the thresholds.
+    classes_ : ndarray of shape (2,)
+        The labels.
+    """
+
+    __metadata_request__predict: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+    __metadata_request__score: ClassVar = {"sensitive_features": True}
+    _path_parameters = ("max_difference", "min_ratio")
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        criterion: Criterion = "demographic_parity",
+        max_difference: float | None = None,
+        min_ratio: float | None = None,
+        validation_fraction: float = 0.3,
+        sensitive_columns: Any = None,
+        use_sensitive_columns: bool = False,
+        intersectional: bool = True,
+        missing_groups: str = "raise",
+        pos_label: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.criterion = criterion
+        self.max_difference = max_difference
+        self.min_ratio = min_ratio
+        self.validation_fraction = validation_fraction
+        self.sensitive_columns = sensitive_columns
+        self.use_sensitive_columns = use_sensitive_columns
+        self.intersectional = intersectional
+        self.missing_groups = missing_groups
+        self.pos_label = pos_label
+        self.random_state = random_state
+
+    @property
+    def needs_group_to_decide(self) -> bool:
+        """Always true: the thresholds are the group's."""
+        return True
+
+    def _bound(self) -> Bound:
+        return Bound.from_parameters(self.criterion, self.max_difference, self.min_ratio)
+
+    def _check_parameters(self) -> None:
+        check_linear(self._bound(), self)
+        check_number("validation_fraction", self.validation_fraction, 0, 1, ends="()")
+        if isinstance(self.estimator, str):
+            check_choice("estimator, if it is a string,", self.estimator, ["precomputed"])
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> _Prepared:
+        data = self._read(X, y, sample_weight, sensitive_features)
+        targets, schema, scorer = data.targets, data.schema, None
+        if isinstance(self.estimator, str):
+            scores = _ready_scores(data.X, schema)
+        else:
+            inputs = prepare_inputs(self.estimator, data)
+            scorer, features, schema = inputs.estimator, inputs.X, inputs.schema
+            if not isinstance(scorer, FrozenEstimator):
+                rest, held_out = self._split(targets)
+                seen = targets.take(rest)
+                labels = labels_of(seen.positive, data.classes, data.pos_label)
+                scorer = fit_clone(scorer, take_rows(features, rest), labels, seen.weight)
+                features, targets = take_rows(features, held_out), targets.take(held_out)
+            scores = scores_of(scorer, features, data.classes, data.pos_label)
+        check_comparable(targets, targets.tables(targets.positive), self._bound().rates)
+        groups = _finest(targets)
+        rows = (scores, targets.positive, targets.weight)
+        corners = hull_corners(*rows, groups.codes, groups.n_groups)
+        default = best_threshold(*rows) if self.missing_groups == "ignore" else np.inf
+        return _Prepared(data, schema, scorer, targets, scores, groups, corners, default)
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> TrainingSet:
+        X, rules = self._as_table(X), copy.copy(self)
+        if isinstance(self.estimator, FrozenEstimator):
+            rules.use_sensitive_columns |= (
+                getattr(self.estimator, "n_features_in_", 0) == X.shape[1]
+            )
+        # Ready scores do not say which label they are for.
+        needed = self._bound().needs_pos_label or isinstance(self.estimator, str)
+        return read_training_set(
+            rules, X, y, sample_weight, sensitive_features, needs_pos_label=needed
+        )
+
+    def _as_table(self, X: Any) -> Any:
+        if isinstance(self.estimator, str) and not is_frame(X) and np.ndim(X) == 1:
+            # A pandas Series keeps its index, for the check that the rows are paired rightly.
+            return X.to_frame("score") if hasattr(X, "to_frame") else np.asarray(X)[:, None]
+        return as_table(X)
+
+    def _split(self, targets: Targets) -> tuple[np.ndarray, np.ndarray]:
+        """The scorer's rows and the thresholds', which include one of each group and label."""
+        cells = 2 * _finest(targets).codes + targets.positive
+        share = np.maximum(self.validation_fraction, 1 / np.bincount(cells)[cells])
+        positions = stratified_positions(targets, self.random_state)
+        held_out = positions < share
+        if len(np.unique(targets.positive[~held_out])) < 2:
+            raise ValueError(
+                f"With {len(targets)} samples and validation_fraction={self.validation_fraction}, "
+                "the scorer would not see both classes. Use more rows, or a frozen scorer."
+            )
+        return np.flatnonzero(~held_out), np.flatnonzero(held_out)
+
+    def _fit(self, prepared: _Prepared) -> None:
+        bound = self._bound()
+        rules, tables = prepared.solve(bound)
+        self._remember(prepared.data, prepared.schema)
+        self._accept(bound, prepared.targets, tables, prepared.unconstrained())
+        self.estimator_ = prepared.scorer
+        self.groups_ = prepared.groups.labels
+        self.thresholds_, self.threshold_weights_ = rules.thresholds[:-1], rules.weights[:-1]
+        self._default_rule = (rules.thresholds[-1], rules.weights[-1])
+
+    def _sweep(
+        self,
+        X: Any,
+        y: Any,
+        n_points: int,
+        sample_weight: Any = None,
+        sensitive_features: Any = None,
+    ) -> tuple[str, list[float]]:
+        self._check_parameters()
+        prepared = self._prepare(X, y, sample_weight, sensitive_features)
+        return bound_sweep(self, prepared.unconstrained(), n_points)
+
+    def _encode(self, X: Any, *, allow_nan: bool = False) -> Any:
+        if isinstance(X, Encoded):
+            return X
+        self._check_fitted()
+        X = self._as_table(X)
+        features = self._estimator_input(X)
+        if self.estimator_ is None:
+            return Encoded(X, _ready_scores(features, self._schema))
+        return Encoded(X, scores_of(self.estimator_, features, self.classes_, self.pos_label_))
+
+    def _positive_probability(self, X: Any, sensitive_features: Any) -> np.ndarray:
+        encoded = self._encode(X)
+        codes = self._group_codes(encoded.X, sensitive_features, self.groups_)
+        thresholds, weights = self._default_rule
+        rules = ThresholdRules(
+            np.vstack([self.thresholds_, thresholds]), np.vstack([self.threshold_weights_, weights])
+        )
+        return rules.probabilities(encoded.values, codes)
+
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """Draw each row's decision, independently. The same call gives the same draws.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        sensitive_features : array-like, optional
+            Each row's group, unless ``sensitive_columns`` names it in ``X``.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
+        return self._draw(X, sensitive_features)
+
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The probability of each *decision*, in the order of ``classes_``.
+
+        This is how often ``predict`` gives each label, and is mostly 0 or 1. It is no estimate
+        of the outcome's probability; for that, ask ``estimator_``.
+        """
+        return self._class_probabilities(X, sensitive_features)
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """The accuracy of ``predict``."""
+        decisions = self.predict(X, sensitive_features=sensitive_features)
+        return float(accuracy_score(y, decisions, sample_weight=sample_weight))
+
+
+def _finest(targets: Targets) -> Partition:
+    partitions = targets.partitions
+    return partitions[0] if len(partitions) == 1 else intersect(partitions)
+
+
+def _ready_scores(X: Any, schema: Schema) -> np.ndarray:
+    if X.shape[1] != 1:
+        raise ValueError(
+            'With estimator="precomputed", X must be one column of scores besides any sensitive '
+            f"columns; got {X.shape[1]} columns. From predict_proba, take the one for pos_label."
+        )
+    scores = encode_features(X, {**schema, "categories": {}}).numeric
+    return np.asarray(scores.toarray() if sparse.issparse(scores) else scores, dtype=float)[:, 0]

@@ -1,0 +1,192 @@
+"""How the baselines feed, fit and question the estimator that they wrap.
+
+One rule decides what it is given. An estimator that does its own preprocessing (a Pipeline,
+anything that holds one, a fitted model) gets the user's container, less the sensitive columns.
+So does any other while all columns are numeric; if some are not, they are one-hot encoded first.
+"""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn import clone, config_context
+from sklearn.base import ClassifierMixin, MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from ..core.design import Design, one_hot
+from ..core.estimator import GroupFitMixin, Learner, ScoringClassifier
+from ..core.features import Features, Schema, as_table, encode_features, learn_features
+from ..core.notices import listing
+from ..core.training import TrainingSet
+
+# With more indicators than this, an estimator that takes sparse input gets it.
+_MOST_DENSE_LEVELS = 256
+# Newton's method converges on unscaled columns, but needs a matrix of this size squared.
+_MOST_NEWTON_COLUMNS = 1000
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """An unfitted estimator, the training features as it gets them, and the schema for new rows.
+
+    The schema has a ``layout`` only if the features are encoded: "dense" or "sparse".
+    """
+
+    estimator: Any
+    X: Any
+    schema: Schema
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """New rows, with what the models of one path can share: their scores, or their encoding."""
+
+    X: Any
+    values: Any
+
+
+def prepare_inputs(estimator: Any, data: TrainingSet) -> Inputs:
+    """Apply the rule above. An ``estimator`` of None becomes a logistic regression."""
+    if estimator is not None:
+        if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+            raise ValueError(
+                f"Expected a scikit-learn estimator, such as LogisticRegression(); got "
+                f"{estimator!r}."
+            )
+        if _preprocesses(estimator):
+            return Inputs(estimator, data.X, data.schema)
+    features = learn_features(data.X, data.schema, allow_nan=estimator is not None)
+    n_levels = sum(features.level_counts)
+    if estimator is None:
+        estimator = _default_estimator(features.numeric.shape[1] + n_levels)
+    if not features.codes:
+        return Inputs(estimator, data.X, data.schema)
+    takes_sparse = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse
+    layout = "sparse" if takes_sparse and n_levels > _MOST_DENSE_LEVELS else "dense"
+    return Inputs(estimator, _matrix(features, layout), {**features.schema, "layout": layout})
+
+
+def _preprocesses(estimator: Any) -> bool:
+    nested = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
+    return any(
+        hasattr(part, "steps") or isinstance(part, FrozenEstimator | Learner)
+        for part in (estimator, *nested)
+    )
+
+
+def _default_estimator(n_columns: int) -> Any:
+    from sklearn.linear_model import LogisticRegression
+
+    solver = "newton-cholesky" if n_columns <= _MOST_NEWTON_COLUMNS else "lbfgs"
+    return LogisticRegression(solver=solver, max_iter=1000)
+
+
+def _matrix(features: Features, layout: str) -> Any:
+    indicators = one_hot(features.codes, features.level_counts)
+    # The centre is given, since a computed one would spread a NaN over its whole column.
+    design = Design(features.numeric, indicators, False, np.zeros(features.numeric.shape[1]))
+    return sparse.csr_array(design.uncentred()) if layout == "sparse" else design.toarray()
+
+
+def refuse_frozen(estimator: Any, owner: Any) -> None:
+    """A frozen model ignores ``fit``, and would come back exactly as unfair as it was."""
+    while hasattr(estimator, "steps") and not isinstance(estimator, FrozenEstimator):
+        estimator = estimator.steps[-1][1]
+    if isinstance(estimator, FrozenEstimator):
+        raise ValueError(
+            f"{type(owner).__name__} works by training its estimator, so that cannot be frozen. "
+            "For a model that is already fitted, use GroupThresholdClassifier."
+        )
+
+
+def weight_parameter(estimator: Any) -> str:
+    """The argument of ``fit`` that takes weights to the final classifier, with routing off."""
+    if hasattr(estimator, "steps"):
+        name, last = estimator.steps[-1]
+        return f"{name}__{weight_parameter(last)}"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search passes them on
+        return weight_parameter(estimator.estimator)
+    raise ValueError(
+        f"The rows must be weighted here, but {type(estimator).__name__}.fit has no "
+        "sample_weight. Use an estimator that has; or, without weights, RelabelingClassifier or "
+        "GroupThresholdClassifier."
+    )
+
+
+def fit_clone(estimator: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> Any:
+    """A fitted copy. A frozen estimator is returned as it is."""
+    if isinstance(estimator, FrozenEstimator):
+        return estimator
+    weights = {} if weight is None else {weight_parameter(estimator): weight}
+    model = clone(estimator, safe=False)
+    # The weights are the method, so they must not depend on what the user has requested.
+    with config_context(enable_metadata_routing=False):
+        model.fit(X, y, **weights)
+    return model
+
+
+def labels_of(positive: np.ndarray, classes: Any, pos_label: Any) -> np.ndarray:
+    """From "is it ``pos_label``?" to the user's labels."""
+    return classes.take((positive == (classes[1] == pos_label)).view(np.int8))
+
+
+def scores_of(model: Any, X: Any, classes: Any, pos_label: Any) -> np.ndarray:
+    """A number for each row that rises with the evidence for ``pos_label``."""
+    known = list(getattr(model, "classes_", classes))
+    if set(known) != set(classes):
+        raise ValueError(
+            f"The scorer was fitted on the labels {listing(np.array(known, object))}, but y has "
+            f"{listing(classes.tolist())}. Use the same labels."
+        )
+    sign = 1 if known[1] == pos_label else -1
+    if hasattr(model, "decision_function"):  # first, as probabilities round to ties near 0 and 1
+        scores = sign * np.asarray(model.decision_function(X), dtype=float)
+    elif hasattr(model, "predict_proba"):
+        scores = np.asarray(model.predict_proba(X))[:, known.index(pos_label)]
+    elif hasattr(model, "classes_"):
+        scores = np.asarray(model.predict(X)) == pos_label
+    else:  # a regressor of the labels
+        scores = sign * np.asarray(model.predict(X), dtype=float)
+    scores = np.asarray(scores, dtype=float).ravel()
+    if not np.isfinite(scores).all():
+        n_bad = np.count_nonzero(~np.isfinite(scores))
+        raise ValueError(f"The scorer gave NaN or infinity for {n_bad} of {len(scores)} rows.")
+    return scores
+
+
+class Baseline(GroupFitMixin, MetaEstimatorMixin, ClassifierMixin, Learner):
+    """A classifier around ``estimator``, fitted by ``_prepare`` and then ``_fit``."""
+
+    _path_parameters: ClassVar[tuple[str, ...]] = ()
+    _fit_path: ClassVar[Any] = ScoringClassifier._fit_path
+
+    estimator: Any
+    use_sensitive_columns: bool
+
+    @property
+    def needs_group_to_decide(self) -> bool:
+        """Whether a decision can depend on the row's group."""
+        return bool(self.use_sensitive_columns)
+
+    def _estimator_input(self, X: Any) -> Any:
+        """New rows as the wrapped estimator got the training rows."""
+        X = self._feature_columns(X)
+        if "layout" not in self._schema:
+            return X
+        return _matrix(encode_features(X, self._schema, allow_nan=True), self._schema["layout"])
+
+    def _encode(self, X: Any, *, allow_nan: bool = False) -> Any:
+        return X if isinstance(X, Encoded) else Encoded(as_table(X), self._estimator_input(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            wrapped = get_tags(self.estimator).input_tags
+            tags.input_tags.sparse, tags.input_tags.allow_nan = wrapped.sparse, wrapped.allow_nan
+        return tags
