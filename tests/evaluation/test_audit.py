@@ -1,0 +1,135 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from experiments import propublica
+from fairtrain import audit
+
+
+def from_counts(selected, sizes, **options):
+    """An audit of groups 0, 1, ... with these numbers selected, and no outcomes."""
+    decided = np.concatenate([np.arange(n) < k for k, n in zip(selected, sizes, strict=True)])
+    return audit(None, decided, sensitive_features=np.repeat(range(len(sizes)), sizes), **options)
+
+
+def test_propublica_comes_out_exactly():
+    result = propublica.audit_compas()
+    table = propublica.beside_published(result)
+    pd.testing.assert_frame_equal(table.xs("ours", level=1), table.xs("published", level=1))
+    assert result.gaps.loc["predictive_equality", "difference_low"] > 0.15
+    assert result.gaps.loc["predictive_parity", "difference_high"] < 0.1
+    assert result.four_fifths.loc["Black", "ratio"] == pytest.approx((1522 / 3696) / (1600 / 2454))
+    assert "Base rates differ by race (0.394 to 0.514)" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("selected", "sizes", "verdict"),
+    [
+        ([4500, 5000], [10_000, 10_000], "met"),
+        ([3500, 5000], [10_000, 10_000], "not met"),
+        ([7, 5000], [20, 10_000], "too few rows to tell"),
+        ([10, 5000], [20, 10_000], "too few rows to tell"),
+        ([0, 5000], [20, 10_000], "not met"),
+        # Three lucky rows are no evidence against everyone else.
+        ([3, 5000, 5000], [3, 10_000, 10_000], "too few rows to tell"),
+    ],
+)
+def test_four_fifths_verdicts(selected, sizes, verdict):
+    assert from_counts(selected, sizes).four_fifths_verdict == verdict
+
+
+def test_without_intervals_the_observed_ratio_decides():
+    assert from_counts([56, 70], [100, 100], confidence=None).four_fifths_verdict == "met"
+    result = from_counts([55, 70], [100, 100], confidence=None)
+    assert result.four_fifths_verdict == "not met"
+    assert result.table.columns.tolist() == ["count", "selection_rate"]
+    assert result.gaps.columns.tolist() == ["difference", "ratio"]
+
+
+def test_favorable_label_and_reference_group():
+    counts = [500, 1000, 2000], [10_000] * 3
+    assert from_counts(*counts).four_fifths_verdict == "not met"
+    harmful = from_counts(*counts, favorable_label=False, reference_group=1)
+    np.testing.assert_allclose(harmful.four_fifths["ratio"], [95 / 90, 1, 80 / 90])
+    assert harmful.four_fifths_verdict == "met"
+    assert "favourable decision False" in str(harmful).replace("\n", " ")
+    with pytest.raises(ValueError, match="the groups are 'group': 0, 1, 2"):
+        from_counts(*counts, reference_group="White")
+
+
+def test_nobody_selected():
+    result = audit([0, 1] * 20, [0] * 40, sensitive_features=["a"] * 20 + ["b"] * 20)
+    assert result.gaps.loc["demographic_parity", "difference"] == 0
+    assert result.gaps.loc["predictive_parity"].isna().all()
+    assert result.four_fifths_verdict == "too few rows to tell"
+    assert "Base rates" not in str(result)
+
+
+def test_columns_alone_and_together():
+    rng = np.random.default_rng(0)
+    y, decided = rng.integers(2, size=(2, 900))
+    groups = pd.DataFrame(
+        {"race": rng.choice(list("abc"), 900), "sex": rng.choice(["f", "m"], 900)}
+    )
+    result = audit(y, decided, sensitive_features=groups, reference_group={"race": "b", "sex": "f"})
+    alone = audit(y, decided, sensitive_features=groups["sex"])
+    np.testing.assert_array_equal(result.table.loc["sex"], alone.table)
+    rows = (groups["race"] == "c") & (groups["sex"] == "m")
+    assert result.table.loc[("race x sex", "c & m"), "selection_rate"] == decided[rows].mean()
+    references = result.four_fifths.query("is_reference").index.get_level_values("group")
+    assert references.tolist() == ["b", "f", "b & f"]
+    apart = audit(y, decided, sensitive_features=groups, intersectional=False)
+    assert apart.gaps.index.unique("attribute").tolist() == ["race", "sex"]
+
+
+def test_auc_agrees_with_scikit_learn_and_the_pickle_holds_no_rows():
+    rng = np.random.default_rng(0)
+    scores, groups, weight = (
+        rng.random(50_000),
+        rng.integers(3, size=50_000),
+        rng.integers(3, size=50_000),
+    )
+    y, scores = rng.random(50_000) < scores, scores.round(2)
+    groups[:2], y[:2], scores[:2], weight[:2] = 3, [0, 1], [0.123456, 0.654321], 1
+    result = audit(y, scores > 0.5, sensitive_features=groups, y_score=scores, sample_weight=weight)
+    expected = [
+        roc_auc_score(y[r], scores[r], sample_weight=weight[r]) for r in groups == np.c_[:4]
+    ]
+    np.testing.assert_allclose(result.table["auc"], expected)
+    stored = pickle.dumps(result)
+    assert len(stored) < 15_000
+    assert np.float64(0.123456).tobytes() not in stored
+    assert b"pandas." not in stored and b"fairtrain.evaluation" not in stored
+    assert str(pickle.loads(stored)) == str(result)
+
+
+@pytest.mark.parametrize("truth", [(0.3, 0.3), (0.2, 0.5)])
+def test_intervals_cover_with_a_group_of_twenty(truth):
+    rng, runs, covered = np.random.default_rng(0), 300, np.zeros(3)
+    for selected in rng.binomial([20, 500], truth, (runs, 2)):
+        result = from_counts(selected, [20, 500])
+        gaps, impact = result.gaps.iloc[0], result.four_fifths.iloc[0]
+        covered += [
+            gaps["difference_low"] <= truth[1] - truth[0] <= gaps["difference_high"],
+            gaps["ratio_low"] <= truth[0] / truth[1] <= gaps["ratio_high"],
+            impact["ratio_low"] <= truth[0] / truth[1] <= impact["ratio_high"],
+        ]
+    assert (covered / runs >= 0.93).all()
+
+
+@pytest.mark.parametrize("tied_to_outcome", [False, True])
+def test_intervals_cover_with_sampling_weights(tied_to_outcome):
+    """Counting these weights as rows would give intervals about a tenth as wide."""
+    rng, runs, covered = np.random.default_rng(0), 300, 0
+    truth = 0.1 * 9 / (0.1 * 9 + 0.9) if tied_to_outcome else 0.1
+    for _ in range(runs):
+        decided = rng.random(400) < 0.1
+        weight = 50 * rng.lognormal(0, 0.7, 400) * (1 + 8 * decided * tied_to_outcome)
+        result = audit(None, decided, sensitive_features=np.arange(400) % 2, sample_weight=weight)
+        row = result.table.iloc[0]
+        covered += row["selection_rate_low"] <= truth <= row["selection_rate_high"]
+    assert covered / runs >= 0.92
+    assert "sampling weights" in result.notes[1]

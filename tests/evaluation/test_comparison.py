@@ -1,0 +1,162 @@
+import pickle
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.postprocessing import ThresholdOptimizer
+from fairlearn.reductions import DemographicParity, ExponentiatedGradient
+from scipy import stats
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+from fairtrain import CovarianceLogisticRegression as Covariance
+from fairtrain import FairnessWarning, compare
+from fairtrain.datasets import make_disparate_impact
+
+DATA = make_disparate_impact(random_state=0)
+X, Y, GROUP = DATA.data, DATA.target, DATA.sensitive_features["group"]
+FOLDS = list(KFold(4, shuffle=True, random_state=0).split(X))
+METHODS = {
+    "plain": LogisticRegression(),
+    "ours": Covariance(),
+    "tree": (DecisionTreeClassifier(random_state=0), "max_depth", [1, 2]),
+}
+
+
+def run(methods, X=X, **options):
+    return compare(
+        methods, X, Y, **{"sensitive_features": GROUP, "cv": FOLDS, "n_points": 4} | options
+    )
+
+
+class Coin:
+    """A researcher's own class, with no scikit-learn in it."""
+
+    chance = 0.5
+
+    def fit(self, X, y):
+        if self.chance > 1:
+            raise RuntimeError(f"No such chance.\n{X}")
+
+    def _expected_decisions(self, X, *, sensitive_features=None):
+        return np.where(sensitive_features == 1, self.chance, 0.25)
+
+    def predict(self, X, sensitive_features):
+        raise AssertionError("a randomised method is scored without draws")
+
+
+def test_entries_and_the_constant_row():
+    table = run(METHODS | {"fixed": (Covariance(), None, None)}).table
+    sizes = table.groupby("method", sort=False).size().to_dict()
+    assert sizes == {"plain": 1, "ours": 4, "tree": 2, "fixed": 1, "constant prediction": 1}
+    assert table["accuracy"].iloc[-1] == pytest.approx(max(Y.mean(), 1 - Y.mean()))
+    assert table["difference"].iloc[-1] == 0
+    assert table["accuracy"][0] == pytest.approx(table["accuracy"][1], abs=1e-3)
+    assert (table["fit_seconds"] > 0).all()
+
+
+def test_failures_are_recorded_without_rows_and_randomised_methods_by_expectation():
+    methods = {"coin": (Coin(), "chance", [0.75, 2]), "no sweep": Covariance(C=-1)}
+    with pytest.warns(FairnessWarning, match="2 of 3 candidates failed"):
+        result = run(methods)
+    table = result.table
+    assert table.loc[0, ["difference", "ratio"]].tolist() == pytest.approx([0.5, 1 / 3])
+    assert table["error"][1] == "RuntimeError: No such chance."
+    assert "C must be" in table["error"][2]
+    assert "No such chance" in result._repr_html_()
+    assert len(result.plot().get_legend().get_texts()) == 3
+
+
+def test_fairlearn_estimators():
+    reduction = ExponentiatedGradient(LogisticRegression(), DemographicParity(), max_iter=5)
+    bounds = [DemographicParity(difference_bound=bound) for bound in (0.5, 0.02)]
+    methods = {
+        "thresholds": ThresholdOptimizer(estimator=LogisticRegression()),
+        "reduction": (
+            make_pipeline(StandardScaler(), reduction),
+            "exponentiatedgradient__constraints",
+            bounds,
+        ),
+    }
+    train, test = FOLDS[0]
+    table = run(methods, cv=FOLDS[:1]).table
+    model = ThresholdOptimizer(estimator=LogisticRegression())
+    model.fit(X.iloc[train], Y.iloc[train], sensitive_features=GROUP.iloc[train])
+    draws = [
+        model.predict(X.iloc[test], sensitive_features=GROUP.iloc[test], random_state=seed)
+        for seed in range(30)
+    ]
+    assert table["accuracy"][0] == pytest.approx(np.mean(draws == Y.to_numpy()[test]), abs=0.003)
+    assert table["needs_group"].tolist() == [True, False, False, False]
+    assert table["difference"][2] < table["difference"][1] / 2
+    assert table["value"][2] == "DemographicParity #1"
+
+
+def test_marks_methods_that_read_the_group_from_x():
+    def piped(*transformers, **options):
+        return make_pipeline(
+            make_column_transformer(*transformers, **options), LogisticRegression()
+        )
+
+    expected = {
+        "foreign": (LogisticRegression(), True),
+        "ours": (Covariance(), False),
+        "ours, named": (Covariance(sensitive_columns="group"), False),
+        "ours, kept": (Covariance(use_sensitive_columns=True), True),
+        "ours, after the name is lost": (make_pipeline(StandardScaler(), Covariance()), True),
+        "not chosen": (piped(("passthrough", list(X))), False),
+        "dropped": (piped(("drop", ["group"]), remainder="passthrough"), False),
+        "remainder": (piped(("passthrough", list(X)), remainder="passthrough"), True),
+    }
+    methods = {name: (model, None, None) for name, (model, _) in expected.items()}
+    table = run(methods, X.assign(group=GROUP), cv=2).table
+    assert table["needs_group"].tolist()[:-1] == [needs for _, needs in expected.values()]
+
+
+def test_paired_differences_use_the_corrected_t_interval():
+    result = run(METHODS)
+    stump = DecisionTreeClassifier(max_depth=1)
+    changes = np.subtract(*(cross_val_score(m, X, Y, cv=FOLDS) for m in (stump, METHODS["plain"])))
+    margin = stats.t.ppf(0.975, 3) * changes.std(ddof=1) * np.sqrt(1 / 4 + 1 / 3)
+    row = result.paired_differences().query("method == 'tree'").iloc[0]
+    assert row["score_change"] == pytest.approx(changes.mean())
+    assert row["score_change_high"] == pytest.approx(changes.mean() + margin)
+    bounded = result.paired_differences("ours", max_difference=0.1).set_index("method")
+    assert np.isnan(bounded.loc["plain", "score_change"])
+    assert bounded.loc["constant prediction", "score_change_high"] < 0
+    assert bounded["is_reference"].tolist() == [False, True, False, False]
+
+
+def test_estimators_that_disagree_on_the_criterion_need_it_stated():
+    methods = {"a": Covariance(), "b": Covariance(criterion="equalized_odds")}
+    with pytest.raises(ValueError, match="differ in criterion"):
+        run(methods)
+
+
+def test_processes_a_dask_cluster_and_a_pickle_give_the_same_table():
+    from distributed import Client, LocalCluster
+
+    def figures(result):
+        return result.table.drop(columns="fit_seconds")
+
+    serial = run(METHODS)
+    stored = pickle.dumps(serial)
+    assert len(stored) < 12_000
+    pd.testing.assert_frame_equal(figures(pickle.loads(stored)), figures(serial))
+    pd.testing.assert_frame_equal(figures(run(METHODS, n_jobs=2)), figures(serial))
+    local = {
+        "n_workers": 1,
+        "threads_per_worker": 2,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**local) as cluster, Client(cluster) as client:
+        with joblib.parallel_config(backend="dask"):
+            remote = run(METHODS)
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
+    pd.testing.assert_frame_equal(figures(remote), figures(serial))
