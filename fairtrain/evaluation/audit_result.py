@@ -161,7 +161,9 @@ class Audit(Report):
         rows = {}
         for criterion in CRITERIA if self.settings["has_outcomes"] else ["demographic_parity"]:
             rates = rates_of(criterion)
-            row = dict(zip(("difference", "ratio"), gaps([record["table"]], rates), strict=True))
+            row: dict[str, Any] = dict(
+                zip(("difference", "ratio"), gaps([record["table"]], rates), strict=True)
+            )
             if self._tail is not None:
                 limits = gap_intervals([record["table"]], [record["squares"]], rates, self._tail)
                 names = ("difference_low", "difference_high", "ratio_low", "ratio_high")

@@ -46,9 +46,10 @@ def _axes(ax: Any) -> Any:
     return ax
 
 
-def _legend(ax: Any, *, beside: bool = True) -> None:
-    place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1)} if beside else {"loc": "best"}
-    ax.legend(frameon=False, fontsize="small", **place)
+def _legend(ax: Any, corner: str | None = None) -> None:
+    """In this corner of the axes, or else beside them."""
+    place = {"loc": corner} if corner else {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
+    ax.legend(edgecolor="none", fontsize="small", labelspacing=0.7, **place)
 
 
 def _words(name: Any) -> str:
@@ -94,7 +95,9 @@ def draw_frontiers(ax: Any, frontiers: Sequence[Any], gap: str) -> Any:
     parity = 0 if gap == "difference" else 1
     ax.set_xlabel(f"Held-out {_words(settings['criterion'])} {gap} ({parity} is parity)")
     ax.set_ylabel(f"Held-out {plain(_words(settings['scoring']))}")
-    _legend(ax, beside=len(frontiers) > 4)
+    # Unfair and inaccurate is the corner that frontiers leave empty.
+    corner = "lower right" if gap == "difference" else "lower left"
+    _legend(ax, corner if len(frontiers) <= 4 else None)
     return ax
 
 

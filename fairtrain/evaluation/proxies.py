@@ -175,6 +175,8 @@ def _levels(features: Features) -> Iterator[tuple[Any, Any, np.ndarray]]:
         levels, known = np.zeros(len(values), dtype=np.intp), ~np.isnan(values)
         if known.any():
             levels[known] = 1 + score_bins(values[known], None, n_bins, "quantile")
+            # A value that most rows share at the top would otherwise swallow the rest of its bin.
+            levels += values == values[known].max()
         yield column_name(schema, position), rows, levels
     for position, codes in zip(schema["categories"], features.codes, strict=True):
         yield column_name(schema, position), slice(None), codes.astype(np.intp) + 1

@@ -47,6 +47,13 @@ def test_finds_planted_proxies_and_no_others():
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
 
+@pytest.mark.parametrize("rare_value", [0, 1])
+def test_a_rare_dummy_is_found_whichever_way_it_is_coded(rare_value):
+    minority = np.arange(1000) < 10
+    dummy = np.where(minority, rare_value, 1 - rare_value)[:, None]
+    assert find_proxies(dummy, sensitive_features=minority).table["auc"].item() == 1
+
+
 def test_sparse_proxies_match_dense_ones():
     features = (NUMERIC[:600, :3] > 1) * 1.0
     dense, stored = (
