@@ -142,6 +142,8 @@ def _run_task(
 ) -> tuple[list[Trial], list[tuple[type[Warning], str]]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
+        # Raised again at the user's line, these would escape the default filter that hides them.
+        warnings.simplefilter("ignore", DeprecationWarning)
         try:
             if method.error is not None:
                 raise method.error
