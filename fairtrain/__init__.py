@@ -19,6 +19,7 @@ from .evaluation import (
 )
 from .linear.covariance import CovarianceLogisticRegression
 from .linear.fair import FairLogisticRegression
+from .representation import LearnedFairRepresentation
 
 __all__ = [
     "Audit",
@@ -30,6 +31,7 @@ __all__ = [
     "FairnessWarning",
     "Flips",
     "Frontier",
+    "LearnedFairRepresentation",
     "Proxies",
     "audit",
     "compare",

@@ -1,0 +1,411 @@
+"""The estimator: it reads the input, calls the prototype solver and stores the result."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from ..core.criteria import rates_of
+from ..core.design import Design
+from ..core.diagnostics import may_be_useless, reported_gaps, warn_if_useless
+from ..core.estimator import Learner, ScoringClassifier, all_or_nothing
+from ..core.features import Schema, encoded_names, learn_features
+from ..core.notices import listing, progress_bar, warn
+from ..core.parameters import check_flags, check_integer, check_number
+from ..core.stored import public
+from ..core.threads import block_threads
+from ..core.training import TrainingSet, read_training_set
+from ..metrics.standardised import Standardised
+from ..solvers.prototype_loss import Terms
+from ..solvers.prototype_rows import Rows
+from ..solvers.prototypes import PrototypeFit, Settings, fit_prototypes
+from .mapping import decode, encode
+
+_UNLABELLED_WEIGHT = 100  # the automatic fairness weight without y, in reconstruction weights
+_COLLAPSED = 0.01  # a range of memberships
+_SMALL_GROUP = 50
+_REMEDY = "Lower fairness_weight, raise C, or merge small groups."
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    data: TrainingSet
+    schema: Schema
+    rows: Rows
+    group_numbers: list[np.ndarray]
+
+
+def _predicts(model: "LearnedFairRepresentation") -> bool:
+    if model.prediction_weight == 0:
+        raise AttributeError("With prediction_weight=0 the model learns no labels to predict.")
+    return True
+
+
+@public("fairtrain")
+class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
+    """Represent each row as a mixture of prototypes that all groups use alike (Zemel et al.).
+
+    A row's memberships are the softmax of minus its weighted squared distances to the
+    prototypes. The prototypes, their labels and the feature weights minimise a weighted sum of
+    three mean losses. Equal mean memberships do not prove that the group is hidden: check with
+    ``metrics.group_recoverability``.
+
+    Parameters
+    ----------
+    n_prototypes : int, default=10
+        The number of prototypes, and so of output columns.
+    reconstruction_weight : float, default=0.003
+        The weight of the squared distance from a standardised row to its reconstruction.
+    prediction_weight : float, default=1.0
+        The weight of the log loss. At 0, ``y`` is ignored and the model only transforms.
+    fairness_weight : float or "auto", default="auto"
+        The weight of the L1 distance between two groups' mean memberships, averaged over pairs
+        of groups. "auto" starts at half the prediction weight and rises until the training
+        decisions are at demographic parity, within sampling noise. If a gap remains, it rescales
+        the prototypes' labels slightly where that closes it. Without labels, "auto" is 100 times
+        the reconstruction weight.
+    per_group_distance : bool, default=False
+        Learn feature weights for each group, as the paper does. Every method then needs the group.
+    C : float, default=0.5
+        The inverse strength of an L2 penalty on the slopes of the memberships' logits, which keeps
+        small data from being learned by heart. ``np.inf`` gives the paper's objective.
+    n_init : int, default=1
+        The number of random starts. The one with the lowest objective is kept.
+    max_iter : int, default=500
+        The most iterations in one run of L-BFGS.
+    tol : float, default=0.003
+        A run ends when ten iterations lower the objective by less than this many prediction
+        weights. Below 20,000 distinct rows, the tolerance shrinks in proportion.
+    sensitive_columns : str, int or list, optional
+        The columns of ``X`` that hold the groups, in place of ``sensitive_features``.
+    use_sensitive_columns : bool, default=False
+        Whether those columns are features too.
+    intersectional : bool, default=True
+        With several sensitive columns: compare their intersections, or each column alone.
+    missing_groups : {"raise", "ignore"}, default="raise"
+        With "ignore", rows without a group stay out of the fairness loss only.
+    pos_label : label, optional
+        The class whose probability ``prototype_labels_`` holds; by default the second.
+    random_state : int, RandomState or None, default=0
+        Seeds the starts.
+    progress : bool, default=True
+        Count the iterations on standard error once a fit has run for a few seconds.
+
+    Attributes
+    ----------
+    prototypes_ : ndarray of shape (n_prototypes, n_encoded_features)
+        In the input's units, with a column for each level of a string column.
+    encoded_feature_names_ : ndarray of shape (n_encoded_features,)
+    feature_scales_ : ndarray of shape (n_encoded_features,)
+        What each feature is divided by before distances are taken.
+    feature_weights_ : ndarray of shape (n_encoded_features,) or (n_groups, n_encoded_features)
+        The paper's alpha, for the scaled features; with rows in the order of ``groups_``.
+    groups_ : list
+        With ``per_group_distance``, the groups seen in training.
+    prototype_labels_ : ndarray of shape (n_prototypes,)
+        Each prototype's probability of ``pos_label_``.
+    fairness_weight_ : float
+        The weight that was used.
+    reconstruction_loss_, prediction_loss_, fairness_loss_ : float
+        The three losses on the training rows, not weighted. The second is NaN without labels.
+    train_difference_, train_ratio_ : float
+        The demographic parity of the training decisions.
+    n_iter_ : int
+        The iterations of all runs from the kept start, those on samples of the rows included.
+    """
+
+    __metadata_request__fit: ClassVar = {"sensitive_features": True}
+    __metadata_request__transform: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict: ClassVar = {"sensitive_features": True}
+    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
+    __metadata_request__decision_function: ClassVar = {"sensitive_features": True}
+
+    # A sweep reads and merges the rows once. It starts each fit afresh, since the loss is not
+    # convex and a point of the frontier must be the model that its parameters give.
+    _fit_path: ClassVar[Any] = ScoringClassifier._fit_path
+
+    def __init__(
+        self,
+        n_prototypes: int = 10,
+        *,
+        reconstruction_weight: float = 0.003,
+        prediction_weight: float = 1.0,
+        fairness_weight: float | str = "auto",
+        per_group_distance: bool = False,
+        C: float = 0.5,
+        n_init: int = 1,
+        max_iter: int = 500,
+        tol: float = 0.003,
+        sensitive_columns: Any = None,
+        use_sensitive_columns: bool = False,
+        intersectional: bool = True,
+        missing_groups: str = "raise",
+        pos_label: Any = None,
+        random_state: Any = 0,
+        progress: bool = True,
+    ) -> None:
+        self.n_prototypes = n_prototypes
+        self.reconstruction_weight = reconstruction_weight
+        self.prediction_weight = prediction_weight
+        self.fairness_weight = fairness_weight
+        self.per_group_distance = per_group_distance
+        self.C = C
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.sensitive_columns = sensitive_columns
+        self.use_sensitive_columns = use_sensitive_columns
+        self.intersectional = intersectional
+        self.missing_groups = missing_groups
+        self.pos_label = pos_label
+        self.random_state = random_state
+        self.progress = progress
+
+    @property
+    def needs_group_to_decide(self) -> bool:
+        """Whether a row's memberships, and so its decision, depend on its group."""
+        return bool(self.per_group_distance or self.use_sensitive_columns)
+
+    @property
+    def _path_parameters(self) -> tuple[str, ...]:
+        # A path shares encoded test rows, from which the sensitive columns are gone.
+        return () if self.per_group_distance else ("fairness_weight", "n_prototypes", "C")
+
+    @all_or_nothing
+    def fit(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> Self:
+        """Learn the prototypes, their labels and the feature weights.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            Numbers are scaled, and strings encoded, inside.
+        y : array-like of shape (n_samples,)
+            Labels of two classes. Ignored if ``prediction_weight`` is 0.
+        sample_weight : array-like of shape (n_samples,), optional
+            Enters all three losses. A weight of 2 counts as the row twice.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            Each row's group, unless ``sensitive_columns`` names it in ``X``.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        self._fit(self._prepare(X, y, sample_weight, sensitive_features))
+        return self
+
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> Any:
+        """``fit`` and then ``transform``, with the groups passed to both."""
+        self.fit(X, y, sample_weight, sensitive_features=sensitive_features)
+        return self.transform(X, sensitive_features=sensitive_features)
+
+    def transform(self, X: Any, *, sensitive_features: Any = None) -> Any:
+        """Each row's memberships, of shape (n_samples, n_prototypes); they add up to 1.
+
+        Here and in the other methods, only ``per_group_distance`` needs ``sensitive_features``.
+        """
+        return self._memberships(X, sensitive_features)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """The rows that these memberships reconstruct, in the units of the training features.
+
+        A string column gets its likeliest category, and the sensitive columns are not among the
+        results. They form a pandas DataFrame if the model was fitted on a DataFrame.
+        """
+        self._check_fitted()
+        members = check_array(X)
+        if members.shape[1] != len(self.prototypes_):
+            raise ValueError(
+                f"X has {members.shape[1]} columns, but inverse_transform takes the memberships "
+                f"in the {len(self.prototypes_)} prototypes, as transform returns them."
+            )
+        index = X.index if hasattr(X, "iloc") else None
+        return decode(members, self.prototypes_, self._schema, index)
+
+    @available_if(_predicts)
+    def decision_function(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """The log-odds of ``classes_[1]``."""
+        log_odds = logit(self._memberships(X, sensitive_features) @ self.prototype_labels_)
+        return log_odds if self.pos_label_ == self.classes_[1] else -log_odds
+
+    @available_if(_predicts)
+    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """Each row's likelier class."""
+        decisions = self.decision_function(X, sensitive_features=sensitive_features) > 0
+        return self.classes_.take(decisions.view(np.int8))
+
+    @available_if(_predicts)
+    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+        """Each row's mixture of the prototypes' labels, in the order of ``classes_``."""
+        log_odds = self.decision_function(X, sensitive_features=sensitive_features)
+        return expit(np.column_stack([-log_odds, log_odds]))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns of ``transform``: ``prototype0``, ``prototype1`` and so on."""
+        self._check_fitted()
+        if input_features is not None:
+            if len(input_features) != self.n_features_in_:
+                raise ValueError(
+                    f"input_features should have length equal to {self.n_features_in_}."
+                )
+            if not np.array_equal(
+                input_features, getattr(self, "feature_names_in_", input_features)
+            ):
+                raise ValueError("input_features is not equal to feature_names_in_.")
+        return np.array([f"prototype{k}" for k in range(len(self.prototypes_))], dtype=object)
+
+    def _memberships(self, X: Any, sensitive_features: Any) -> np.ndarray:
+        design, groups = Design.of(self._encode(X), intercept=False), None
+        if self.feature_weights_.ndim == 2:
+            groups = self._group_codes(X, sensitive_features, self.groups_)
+        table = Standardised(design, self._centre, self.feature_scales_)
+        return encode(table, self.prototypes_, self.feature_weights_, groups)
+
+    def _check_parameters(self) -> None:
+        check_integer("n_prototypes", self.n_prototypes, 2)
+        check_integer("n_init", self.n_init, 1)
+        check_integer("max_iter", self.max_iter, 1)
+        for name in ("reconstruction_weight", "prediction_weight", "tol"):
+            check_number(name, getattr(self, name), 0, ends="[)")
+        if self.fairness_weight != "auto":
+            check_number('fairness_weight, unless "auto",', self.fairness_weight, 0, ends="[)")
+        check_number("C", self.C, 0, ends="(]")
+        check_flags(per_group_distance=self.per_group_distance, progress=self.progress)
+        if not (self.reconstruction_weight or self.prediction_weight):
+            raise ValueError(
+                "reconstruction_weight and prediction_weight are both 0, so a constant would be "
+                "the best representation. Make one of them positive."
+            )
+
+    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> _Prepared:
+        needs_y = self.prediction_weight > 0
+        inputs = (X, y if needs_y else None, sample_weight, sensitive_features)
+        data = read_training_set(self, *inputs, needs_pos_label=False, needs_y=needs_y)
+        if self.per_group_distance and len(data.targets.partitions) > 1:
+            raise ValueError(
+                "per_group_distance needs one group for each row: intersectional=True."
+            )
+        features = learn_features(data.X, data.schema)
+        if not features.numeric.shape[1] + sum(features.level_counts):
+            raise ValueError("X has no columns besides identifiers.")
+        with block_threads():
+            table = Standardised.learn(features, data.targets.weight)
+            return _Prepared(data, features.schema, *Rows.merge(table, data.targets))
+
+    def _settings(self) -> Settings:
+        automatic = self.fairness_weight == "auto"
+        fairness = _UNLABELLED_WEIGHT * self.reconstruction_weight
+        fairness = fairness if automatic else float(self.fairness_weight)
+        return Settings(
+            n_prototypes=self.n_prototypes,
+            weights=Terms(
+                float(self.reconstruction_weight), float(self.prediction_weight), fairness
+            ),
+            automatic=automatic and self.prediction_weight > 0,
+            C=self.C,
+            per_group=self.per_group_distance,
+            max_iter=self.max_iter,
+            tol=self.tol,
+        )
+
+    def _solve(self, rows: Rows, settings: Settings) -> PrototypeFit:
+        random = check_random_state(self.random_state)
+        with block_threads(), progress_bar(0, "Prototypes", self.progress) as bar:
+            return fit_prototypes(rows, settings, random, self.n_init, bar.update)
+
+    def _fit(self, prepared: _Prepared) -> None:
+        fit, table = self._solve(prepared.rows, self._settings()), prepared.rows.table
+        # Which attributes exist depends on the parameters, so none may outlive an earlier fit.
+        self.__dict__ = {name: x for name, x in vars(self).items() if not name.endswith("_")}
+        self._remember(prepared.data, prepared.schema)
+        self._centre, self.feature_scales_ = table.centre, table.scale
+        self.prototypes_ = fit.model.locations * table.scale + table.centre
+        self.encoded_feature_names_ = encoded_names(self._schema)
+        self.feature_weights_, groups = fit.model.alpha[0], None
+        if self.per_group_distance:
+            (partition,) = prepared.data.targets.partitions
+            self.groups_, groups = partition.labels, partition.codes
+            self.feature_weights_ = fit.model.alpha[prepared.group_numbers[0]]
+        self.fairness_weight_, self.n_iter_ = fit.fairness_weight, fit.n_iter
+        self.reconstruction_loss_, self.prediction_loss_, self.fairness_loss_ = fit.losses
+
+        with block_threads():
+            members = encode(table, self.prototypes_, self.feature_weights_, groups)
+        if self.prediction_weight:
+            self.prototype_labels_ = fit.model.labels
+            self._check_decisions(prepared, members @ fit.model.labels > 0.5)
+        else:
+            self.prediction_loss_ = np.nan
+        if np.abs(members - members[0]).max() < _COLLAPSED:
+            warn(
+                "The representation has collapsed: all rows have nearly the same memberships. "
+                + _REMEDY
+            )
+        if self.fairness_weight_:
+            _warn_small_groups(prepared)
+        if not fit.converged:
+            warn(
+                f"The objective was still falling after max_iter={self.max_iter} iterations. "
+                "Raise max_iter or tol.",
+                ConvergenceWarning,
+            )
+
+    def _check_decisions(self, prepared: _Prepared, decisions: np.ndarray) -> None:
+        tables = prepared.data.targets.tables(decisions)
+        rates = rates_of("demographic_parity")
+        self.train_difference_, self.train_ratio_ = reported_gaps(self, tables, rates)
+        if self.fairness_weight_ and may_be_useless(tables[0]):
+            settings = self._settings()
+            weights = settings.weights._replace(fairness=0.0)
+            free = self._solve(prepared.rows, replace(settings, weights=weights, automatic=False))
+            # Only the accuracy of this table is read.
+            warn_if_useless(tables[0], np.array([[free.accuracy, 1 - free.accuracy, 0, 0]]))
+        if decisions.all() or not decisions.any():
+            warn("The decisions have collapsed: every training row gets the same one. " + _REMEDY)
+
+    def _sweep(
+        self,
+        X: Any,
+        y: Any,
+        n_points: int,
+        sample_weight: Any = None,
+        sensitive_features: Any = None,
+    ) -> tuple[str, list[float]]:
+        """No fairness loss, and then weights up to twice the one that "auto" finds."""
+        self._check_parameters()
+        settings = self._settings()
+        if self.prediction_weight:
+            rows = self._prepare(X, y, sample_weight, sensitive_features).rows
+            top = 2 * self._solve(rows, replace(settings, automatic=True)).fairness_weight
+        else:
+            top = 2 * _UNLABELLED_WEIGHT * self.reconstruction_weight
+        weights = np.geomspace(top, 0.05 * settings.unit, n_points - 1)[::-1]
+        return "fairness_weight", [0.0, *(float(f"{weight:.3g}") for weight in weights)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.target_tags.required = self.prediction_weight != 0
+        return tags
+
+
+def _warn_small_groups(prepared: _Prepared) -> None:
+    partitions = prepared.data.targets.partitions
+    counts = prepared.rows.group_sizes()
+    for partition, numbers, sizes in zip(partitions, prepared.group_numbers, counts, strict=True):
+        small = np.flatnonzero(sizes[numbers] < min(_SMALL_GROUP, sizes.max() / 10))
+        if len(small):
+            warn(
+                f"The groups {listing(partition.labels[group] for group in small)} are small (the "
+                f"smallest has {sizes.min():g} rows), yet count as much as any other in the "
+                "fairness loss. It fits their noise at the cost of accuracy; merge small groups."
+            )
