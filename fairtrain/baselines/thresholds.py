@@ -13,7 +13,7 @@ from ..core.bounds import Bound
 from ..core.columns import is_frame, take_rows
 from ..core.criteria import Criterion
 from ..core.diagnostics import check_comparable
-from ..core.features import Schema, as_table, encode_features
+from ..core.features import Schema, as_table, column_name, encode_features, feature_positions
 from ..core.groups import Partition, intersect
 from ..core.parameters import check_choice, check_number
 from ..core.splits import stratified_positions
@@ -206,10 +206,10 @@ class GroupThresholdClassifier(RandomisedBaseline):
             rules, X, y, sample_weight, sensitive_features, needs_pos_label=needed
         )
 
-    def _as_table(self, X: Any) -> Any:
+    def _as_table(self, X: Any, name: Any = "score") -> Any:
         if isinstance(self.estimator, str) and not is_frame(X) and np.ndim(X) == 1:
             # A pandas Series keeps its index, for the check that the rows are paired rightly.
-            return X.to_frame("score") if hasattr(X, "to_frame") else np.asarray(X)[:, None]
+            return X.to_frame(name) if hasattr(X, "to_frame") else np.asarray(X)[:, None]
         return as_table(X)
 
     def _split(self, targets: Targets) -> tuple[np.ndarray, np.ndarray]:
@@ -251,7 +251,7 @@ class GroupThresholdClassifier(RandomisedBaseline):
         if isinstance(X, Encoded):
             return X
         self._check_fitted()
-        X = self._as_table(X)
+        X = self._as_table(X, column_name(self._schema, feature_positions(self._schema)[0]))
         features = self._estimator_input(X)
         if self.estimator_ is None:
             return Encoded(X, _ready_scores(features, self._schema))

@@ -26,6 +26,8 @@ from ..core.training import TrainingSet
 _MOST_DENSE_LEVELS = 256
 # Newton's method converges on unscaled columns, but needs a matrix of this size squared.
 _MOST_NEWTON_COLUMNS = 1000
+# Beyond this, scikit-learn finds its Hessian singular and stops far from the optimum.
+_LARGEST_UNSCALED = 1e6
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def prepare_inputs(estimator: Any, data: TrainingSet) -> Inputs:
     features = learn_features(data.X, data.schema, allow_nan=estimator is not None)
     n_levels = sum(features.level_counts)
     if estimator is None:
-        estimator = _default_estimator(features.numeric.shape[1] + n_levels)
+        estimator = _default_estimator(features)
     if not features.codes:
         return Inputs(estimator, data.X, data.schema)
     takes_sparse = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse
@@ -77,11 +79,18 @@ def _preprocesses(estimator: Any) -> bool:
     )
 
 
-def _default_estimator(n_columns: int) -> Any:
+def _default_estimator(features: Features) -> Any:
     from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import MaxAbsScaler
 
+    numeric = features.numeric
+    n_columns = numeric.shape[1] + sum(features.level_counts)
     solver = "newton-cholesky" if n_columns <= _MOST_NEWTON_COLUMNS else "lbfgs"
-    return LogisticRegression(solver=solver, max_iter=1000)
+    model = LogisticRegression(solver=solver, max_iter=1000)
+    if numeric.size and max(numeric.max(), -numeric.min()) > _LARGEST_UNSCALED:
+        return make_pipeline(MaxAbsScaler(), model)  # the one scaler that weights do not affect
+    return model
 
 
 def _matrix(features: Features, layout: str) -> Any:

@@ -112,12 +112,14 @@ class CounterfactualResiduals(TransformerMixin, Learner):
         self
         """
         check_flags(intersectional=self.intersectional)
+        if _dense_table(X).shape[0] == 1:
+            raise ValueError("Found 1 sample; rows of at least two groups are needed.")
         # A counterfactual needs each row's whole group, however its parts enter the equations.
         rules = copy.copy(self)
         rules.intersectional = True
         data = read_training_set(
             rules,
-            _dense_table(X),
+            X,
             None,
             sample_weight,
             sensitive_features,

@@ -111,6 +111,15 @@ def test_a_frozen_scorer_survives_clone_and_equals_its_ready_scores(make_rows):
             assert np.array_equal(on_scores(ready, y, groups).thresholds_, model.thresholds_)
 
 
+def test_ready_scores_beside_their_groups(make_rows):
+    X, y, groups = make_rows()
+    table = pd.DataFrame({"sex": groups, "risk": X[:, 0]})
+    model = GroupThresholdClassifier("precomputed", sensitive_columns="sex").fit(table, y)
+    expected = chances(on_scores(X[:, 0], y, groups), X[:, 0], groups)
+    assert np.array_equal(chances(model, table), expected)
+    assert np.array_equal(chances(model, table["risk"], groups), expected)
+
+
 def test_a_frozen_scorer_keeps_the_sensitive_column_that_it_was_fitted_with(make_rows):
     X, y, groups = make_rows()
     table = pd.DataFrame(X, columns=list("abc")).assign(sex=groups)

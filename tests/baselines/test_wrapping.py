@@ -79,6 +79,17 @@ def test_sparse_input_gives_the_same_decisions(method, make_rows):
     assert np.array_equal(*decisions)
 
 
+@every_baseline
+@pytest.mark.filterwarnings("error::scipy.linalg.LinAlgWarning")
+def test_the_default_estimator_copes_with_any_units(method, make_rows):
+    X, y, groups = make_rows()
+    plain, scaled = (
+        method(sensitive_columns=3).fit(table, y).score(table, y)
+        for table in (np.column_stack([X * units, groups]) for units in (1, [1e-6, 1e9, 1]))
+    )
+    assert scaled == pytest.approx(plain, abs=0.04)
+
+
 def test_weights_reach_the_classifier_inside_a_search(frame):
     X, y = frame
     search = GridSearchCV(pipeline(), {"logisticregression__C": [1.0]}, cv=2)
