@@ -23,7 +23,7 @@ from ..core.training import TrainingSet, read_training_set
 from ..metrics.standardised import Standardised
 from ..solvers.prototype_loss import Terms
 from ..solvers.prototype_rows import Rows
-from ..solvers.prototypes import PrototypeFit, Settings, fit_prototypes
+from ..solvers.prototypes import PrototypeFit, Settings, fit_prototypes, misses_parity
 from .mapping import decode, encode
 
 _UNLABELLED_WEIGHT = 100  # the automatic fairness weight without y, in reconstruction weights
@@ -168,8 +168,8 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
 
     @property
     def needs_group_to_decide(self) -> bool:
-        """Whether a row's memberships, and so its decision, depend on its group."""
-        return bool(self.per_group_distance or self.use_sensitive_columns)
+        """Whether a row's group must be given to find its memberships, and so its decision."""
+        return bool(self.per_group_distance)
 
     @property
     def _path_parameters(self) -> tuple[str, ...]:
@@ -345,10 +345,16 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
             self._check_decisions(prepared, members @ fit.model.labels > 0.5)
         else:
             self.prediction_loss_ = np.nan
-        if np.abs(members - members[0]).max() < _COLLAPSED:
+        if np.ptp(members, axis=0).max() < _COLLAPSED:
             warn(
                 "The representation has collapsed: all rows have nearly the same memberships. "
                 + _REMEDY
+            )
+        if self._settings().automatic and misses_parity(fit, prepared.rows):
+            warn(
+                "The groups' mean memberships could not be made to give equal selection rates: "
+                f"the training decisions differ by {self.train_difference_:.3f}. Lower C if the "
+                "model overfits, or bound the decisions with FairLogisticRegression."
             )
         if self.fairness_weight_:
             _warn_small_groups(prepared)
@@ -367,8 +373,9 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
             settings = self._settings()
             weights = settings.weights._replace(fairness=0.0)
             free = self._solve(prepared.rows, replace(settings, weights=weights, automatic=False))
-            # Only the accuracy of this table is read.
-            warn_if_useless(tables[0], np.array([[free.accuracy, 1 - free.accuracy, 0, 0]]))
+            # Only this table's accuracy is read. Single-precision rounding is not a gain.
+            accuracy = free.accuracy - 1e-5
+            warn_if_useless(tables[0], np.array([[accuracy, 1 - accuracy, 0, 0]]))
         if decisions.all() or not decisions.any():
             warn("The decisions have collapsed: every training row gets the same one. " + _REMEDY)
 

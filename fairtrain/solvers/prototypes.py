@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
+from ..core.bounds import DEFAULT_DIFFERENCE
 from .prototype_loss import Objective, Prototypes, Terms, memberships, slope_penalty, softmax
 from .prototype_rows import Points, Rows
 
 # Most of the way to a minimum is as good on a sample as on all rows, and far cheaper.
-_SAMPLE_SIZES = (4096, 65_536)
+_SAMPLE_SIZES = (4096, 32_768, 262_144)
 _CHEAP_ROWS = 20_000  # below this many rows, the tolerance shrinks with the cost of a pass
 _WINDOW = 10  # iterations over which progress is judged, since single steps are erratic
 
@@ -22,6 +23,7 @@ _WEIGHT_STEP = 1.6
 _MOST_AUTOMATIC_WEIGHT = 20.0
 _PATIENCE = 3
 _ALLOWED_GAP = 0.005  # beyond one standard error of each group's rate
+_PRECISE_ENOUGH = 50_000  # rows of a group; a finer rate is not worth further passes over them
 _CUTOFFS = np.linspace(0.45, 0.55, 21)
 
 # L-BFGS works on log(alpha) and logit(labels), over these factors, which even out the curvature.
@@ -125,20 +127,19 @@ class _Descent:
         for objective in stages:
             fit = self._minimise(objective, model, weight)
             if settings.automatic:
-                fit = self._raise_weight(objective, fit, is_sample=objective is not stages[-1])
+                fit = self._raise_weight(objective, fit, rough=objective in stages[:-1][:1])
             model, weight = fit.model, fit.fairness_weight
         return replace(fit, n_iter=self.n_iter)
 
-    def _raise_weight(
-        self, objective: Objective, fit: PrototypeFit, is_sample: bool
-    ) -> PrototypeFit:
+    def _raise_weight(self, objective: Objective, fit: PrototypeFit, rough: bool) -> PrototypeFit:
         """Raise the weight until the decisions are at parity, or stop coming closer to it."""
-        # The weight never falls again, so on a sample it rises only for three standard errors.
-        sizes = [size / (9 if is_sample else 1) for size in objective.rows.group_sizes()]
+        # The weight never falls again, so a rough sample gets three standard errors' allowance.
+        sizes = [size / (9 if rough else 1) for size in objective.rows.group_sizes()]
         best, failures = fit, 0
         while (
             _clear_gap(best.rates, sizes) > _ALLOWED_GAP
-            and failures < _PATIENCE
+            # A wide gap can stay level for several steps before it starts to close.
+            and (failures < _PATIENCE or _clear_gap(best.rates, sizes) > DEFAULT_DIFFERENCE)
             and fit.fairness_weight < _MOST_AUTOMATIC_WEIGHT * self.settings.unit
         ):
             fit = self._minimise(objective, fit.model, fit.fairness_weight * _WEIGHT_STEP)
@@ -193,6 +194,11 @@ class _Descent:
         )
 
 
+def misses_parity(fit: PrototypeFit, rows: Rows) -> bool:
+    """Whether the decisions keep a gap that is neither small nor sampling noise."""
+    return _clear_gap(fit.rates, rows.group_sizes()) > DEFAULT_DIFFERENCE
+
+
 def _move_cutoff(objective: Objective, fit: PrototypeFit, weights: Terms) -> PrototypeFit:
     """Close a gap in the decisions that equal mean memberships leave open.
 
@@ -223,7 +229,7 @@ def _clear_gap(rates: list[np.ndarray], sizes: list[np.ndarray]) -> float:
     gaps = []
     for rate, size in zip(rates, sizes, strict=True):
         pooled = np.clip(np.average(rate, weights=size), 0, 1)
-        error = np.sqrt(pooled * (1 - pooled) / size)
+        error = np.sqrt(pooled * (1 - pooled) / np.minimum(size, _PRECISE_ENOUGH))
         gaps.append((rate - error).max() - (rate + error).min())
     return float(max(gaps))
 

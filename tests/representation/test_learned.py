@@ -11,10 +11,9 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
+from experiments.zemel import with_defaults
 from fairtrain import FairnessWarning, LearnedFairRepresentation, fairness_frontier
 from fairtrain.datasets import load_adult, load_compas, load_german
 from fairtrain.metrics import parity_difference
@@ -38,37 +37,22 @@ def fit(X, y, group, weight=None, **parameters):
     return LearnedFairRepresentation(**parameters).fit(X, y, weight, sensitive_features=group)
 
 
-def held_out(data, column):
-    """For ten splits and seeds: our accuracy and gap, and logistic regression's gap."""
-    results, dummies = [], pd.get_dummies(data.data).to_numpy(float)
-    for seed in range(10):
-        parts = (data.data, dummies, data.target, data.sensitive_features[column])
-        X, X_new, D, D_new, y, y_new, z, z_new = train_test_split(
-            *parts, test_size=0.3, random_state=seed
-        )
-        ours = fit(X, y, z, random_state=seed).predict(X_new)
-        free = make_pipeline(StandardScaler(), LogisticRegression()).fit(D, y).predict(D_new)
-        gaps = [parity_difference(y_new, p, sensitive_features=z_new) for p in (ours, free)]
-        results.append([np.mean(ours == y_new), *gaps])
-    return np.transpose(results)
-
-
 def test_defaults_on_adult():
-    accuracy, gap, _ = held_out(load_adult(), "sex")
-    assert accuracy.min() >= 0.825
-    assert gap.max() <= 0.03
+    result = with_defaults(load_adult(), "sex")
+    assert result["lowest accuracy"] >= 0.825
+    assert result["largest gap"] <= 0.03
 
 
 def test_defaults_on_compas():
-    accuracy, gap, free = held_out(load_compas("two_races"), "race").mean(axis=1)
-    assert accuracy >= 0.57
-    assert gap <= free / 4
+    result = with_defaults(load_compas("two_races"), "race")
+    assert result["accuracy"] >= 0.57
+    assert result["gap"] <= result["logistic gap"] / 4
 
 
 def test_defaults_on_german():
-    accuracy, gap, free = held_out(load_german(), "age_group").mean(axis=1)
-    assert accuracy >= 0.71
-    assert gap < free
+    result = with_defaults(load_german(), "age_group")
+    assert result["accuracy"] >= 0.71
+    assert result["gap"] < result["logistic gap"]
 
 
 @pytest.mark.parametrize("per_group", [False, True])
@@ -170,13 +154,17 @@ def test_no_prototype_is_a_training_row():
 
 
 def test_a_collapse_is_reported(people):
-    X, _, group = people
+    _, _, group = people
     y = (group == "a") & (np.arange(600) % 4 > 0)
     with pytest.warns(FairnessWarning) as caught:
         fit((group == "a")[:, None] * 1.0, y, group, fairness_weight=100)
     messages = " ".join(str(warning.message) for warning in caught)
     for expected in ("under a tenth", "decisions have collapsed", "representation has collapsed"):
         assert expected in messages
+
+
+def test_a_small_group_is_named(people):
+    X, y, group = people
     with pytest.warns(FairnessWarning, match="'c'.* small"):
         fit(X, y, np.where(np.arange(600) < 5, "c", group))
 
@@ -215,3 +203,12 @@ def test_bad_parameters(people, parameters, message):
     X, y, group = people
     with pytest.raises(ValueError, match=message):
         fit(X, y, np.c_[group, X["town"]], **parameters)
+
+
+def test_a_gap_that_the_automatic_weight_leaves_is_reported():
+    rng = np.random.default_rng(0)
+    X, group = rng.normal(size=(600, 300)), np.arange(600) % 2
+    y = rng.random(600) < 0.35 + 0.3 * group
+    # With every label learned by heart, softer memberships change no decision.
+    with pytest.warns(FairnessWarning, match="training decisions differ"):
+        assert fit(X, y, group, C=np.inf).train_difference_ > 0.05
