@@ -133,7 +133,7 @@ def chosen(name: str, train: Part, validation: Part, test: Part) -> Iterator[dic
 
 
 def downstream(train: Part, test: Part, **parameters: Any) -> dict[str, float]:
-    """Unconstrained models and probes of the group: on a representation, or else on the features."""
+    """Unconstrained models and probes of the group: on a representation or on the features."""
     if parameters:
         model = LearnedFairRepresentation(**parameters)
         model.fit(train.X, train.y, sensitive_features=train.group)
@@ -198,7 +198,8 @@ def plot_probes(table: pd.DataFrame) -> Any:
 
 
 def main() -> None:
-    records, probed = [], {}
+    records: list[dict[str, Any]] = []
+    probed = {}
     for name, rows, train, validation, test in splits():
         indicators = rows._replace(X=binned(rows.X, train))
         records += chosen(name, *map(indicators.take, (train, validation, test)))
