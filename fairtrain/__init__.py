@@ -19,6 +19,8 @@ from .evaluation import (
 )
 from .linear.covariance import CovarianceLogisticRegression
 from .linear.fair import FairLogisticRegression
+from .linear.groupless import LipschitzLogisticRegression, RobustLogisticRegression
+from .linear.minimum_covariance import MinimumCovarianceLogisticRegression
 from .representation import LearnedFairRepresentation
 
 __all__ = [
@@ -32,7 +34,10 @@ __all__ = [
     "Flips",
     "Frontier",
     "LearnedFairRepresentation",
+    "LipschitzLogisticRegression",
+    "MinimumCovarianceLogisticRegression",
     "Proxies",
+    "RobustLogisticRegression",
     "audit",
     "compare",
     "fairness_frontier",

@@ -47,9 +47,13 @@ class Rate:
 
         The result has shape ``(n_groups, 2)``, by the label of the row whose decision turns.
         """
-        numerator, denominator = _turn(self.numerator), _turn(self.denominator)
         values, trials = self.values(table)[..., None], self.trials(table)[..., None]
-        return quotient(numerator - values * denominator, trials)
+        return quotient(_turn(self.numerator) - values * self.trial_slopes, trials)
+
+    @property
+    def trial_slopes(self) -> np.ndarray:
+        """The same for the denominator alone."""
+        return _turn(self.denominator)
 
     @property
     def conditions_on_decisions(self) -> bool:

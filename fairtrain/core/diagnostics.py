@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .bounds import Bound, BoundNotMetError
+from .columns import row_weight
 from .criteria import Rate, extremes, gaps
 from .groups import warn_undefined
 from .labels import implies_pos_label
@@ -69,9 +70,7 @@ def warn_if_useless(table: np.ndarray, unconstrained: np.ndarray, threshold: flo
 
 def warn_small_groups(targets: Targets, tables: Sequence[np.ndarray], bound: Bound) -> None:
     """Name the groups in which one row moves a rate by more than the bound allows."""
-    # Whole weights count as repeated rows; any others are relative, so a row is the mean weight.
-    weight = targets.weight
-    row = 1.0 if weight is None or (weight == weight.round()).all() else float(weight.mean())
+    row = row_weight(targets.weight)
     for partition, table in zip(targets.partitions, tables, strict=True):
         small = np.zeros(partition.n_groups, dtype=bool)
         for rate in bound.rates:

@@ -10,8 +10,8 @@ from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from .columns import check_same_rows
-from .features import Features, Schema, as_table, encode_features, select_columns
+from .columns import check_same_rows, column_names, is_frame
+from .features import Features, Schema, as_table, columns_at, encode_features, select_columns
 from .groups import codes_among, read_groups
 from .stored import Stored
 from .training import TrainingSet
@@ -47,6 +47,7 @@ class Learner(Stored, BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if names is not None and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
+        self._group_columns = [list(partition.columns) for partition in data.targets.partitions]
         if data.classes is not None:
             self.classes_ = data.classes
             self.pos_label_ = data.pos_label
@@ -81,6 +82,10 @@ class Learner(Stored, BaseEstimator):
                 "use sensitive_columns, which also works in searches and cross-validation."
             )
         check_same_rows(X=X, sensitive_features=sensitive_features)
+        trained = [column for columns in self._group_columns for column in columns]
+        if is_frame(sensitive_features) and set(column_names(sensitive_features)) == set(trained):
+            given = column_names(sensitive_features)
+            sensitive_features = columns_at(sensitive_features, [given.index(c) for c in trained])
         missing_groups = getattr(self, "missing_groups", "raise")
         (groups,) = read_groups(sensitive_features, missing_groups=missing_groups, min_groups=0)
         return codes_among(groups, labels)
@@ -88,12 +93,17 @@ class Learner(Stored, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        if tags.classifier_tags is not None:
-            tags.classifier_tags.multi_class = False
         return tags
 
 
-class ScoringClassifier(ClassifierMixin, Learner):
+class BinaryClassifierMixin(ClassifierMixin):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+class ScoringClassifier(BinaryClassifierMixin, Learner):
     """A classifier that decides by the log-odds of ``classes_[1]``, with no group.
 
     A subclass gives ``_log_odds``, and a fit is ``_prepare`` (read the rows) and then ``_fit``

@@ -38,12 +38,13 @@ def pair_limits(
     The upper limits are minus the transpose of the first, and one over that of the second.
     """
     lower, upper = rate_limits(events, trials, tail)
-    rate = np.nan_to_num(quotient(events, trials), nan=0.5)
-    difference = rate[:, None] - rate - np.hypot((rate - lower)[:, None], upper - rate)
+    # Measured from the median-unbiased limits; from the observed rates, coverage dips near 0 and 1.
+    low, high = rate_limits(events, trials, 0.5)
+    difference = low[:, None] - high - np.hypot((low - lower)[:, None], upper - high)
     # The smaller root r of (p_i - r p_j)^2 = (p_i - l_i)^2 + r^2 (u_j - p_j)^2.
-    product = rate[:, None] * rate
-    constant = (lower * (2 * rate - lower))[:, None]
-    root = np.sqrt(np.maximum(product**2 - constant * upper * (2 * rate - upper), 0))
+    product = low[:, None] * high
+    constant = (lower * (2 * low - lower))[:, None]
+    root = np.sqrt(np.maximum(product**2 - constant * upper * (2 * high - upper), 0))
     return np.maximum(difference, -1), np.nan_to_num(quotient(constant, product + root))
 
 

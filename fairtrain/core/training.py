@@ -5,12 +5,13 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import DataConversionWarning
 
 from .columns import as_columns, check_same_rows, column_names, is_frame, take_rows
 from .features import Schema, as_table, columns_at, new_schema, select_columns
 from .groups import Partition, read_groups
 from .labels import read_labels, resolve_label
-from .notices import listing
+from .notices import listing, warn
 from .outcomes import drop_weightless
 from .parameters import check_flags, check_number
 
@@ -81,6 +82,10 @@ def read_training_set(
     )
     classes, pos_label, positive = None, None, np.zeros(X.shape[0], dtype=bool)
     if needs_y or y is not None:
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            warn(
+                "A column-vector y was passed when a 1d array was expected.", DataConversionWarning
+            )
         labels, pos_label, (positive,) = read_labels(
             {"y": y}, getattr(estimator, "pos_label", None), needs_pos_label=needs_pos_label
         )
@@ -96,23 +101,28 @@ def read_training_set(
     return TrainingSet(features, schema, classes, pos_label, Targets(positive, weight, partitions))
 
 
-def loss_weights(data: TrainingSet, class_weight: Any) -> np.ndarray | None:
-    """The sample weights times ``class_weight``, which is read as in scikit-learn."""
-    targets = data.targets
+def class_weights(data: TrainingSet, class_weight: Any) -> np.ndarray:
+    """The weights of the negative and the positive class, read as in scikit-learn."""
     if class_weight is None or data.classes is None:
-        return targets.weight
+        return np.ones(2)
     if isinstance(class_weight, dict):
         for label, weight in class_weight.items():
             resolve_label("A key of class_weight", label, data.classes.tolist())
             check_number(f"class_weight[{label!r}]", weight, 0, ends="()")
         labels = sorted(data.classes.tolist(), key=lambda label: label == data.pos_label)
-        by_class = np.array([class_weight.get(label, 1) for label in labels], dtype=float)
-    elif class_weight == "balanced":
-        totals = np.bincount(targets.positive, targets.weight)
-        by_class = totals.mean() / totals
-    else:
-        raise ValueError(f'class_weight must be a dict or "balanced"; got {class_weight!r}.')
-    weights = by_class.take(targets.positive.view(np.int8))
+        return np.array([class_weight.get(label, 1) for label in labels], dtype=float)
+    if class_weight == "balanced":
+        totals = np.bincount(data.targets.positive, data.targets.weight)
+        return totals.mean() / totals
+    raise ValueError(f'class_weight must be a dict or "balanced"; got {class_weight!r}.')
+
+
+def loss_weights(data: TrainingSet, class_weight: Any) -> np.ndarray | None:
+    """The sample weights times the class weights."""
+    targets = data.targets
+    if class_weight is None:
+        return targets.weight
+    weights = class_weights(data, class_weight).take(targets.positive.view(np.int8))
     return weights if targets.weight is None else weights * targets.weight
 
 

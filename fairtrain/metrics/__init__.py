@@ -1,6 +1,7 @@
 """Measures of fairness for any model's decisions."""
 
 from .calibration import calibration_by_group
+from .lipschitz import lipschitz_violations
 from .neighbours import consistency
 from .parity import group_rates, parity_difference, parity_ratio
 from .recoverability import group_recoverability
@@ -13,6 +14,7 @@ __all__ = [
     "consistency",
     "group_rates",
     "group_recoverability",
+    "lipschitz_violations",
     "make_parity_scorer",
     "parity_difference",
     "parity_ratio",

@@ -20,12 +20,13 @@ class Cells:
             codes = partition.codes * np.int16(2) + targets.positive
             start = sum(self._sizes)
             self._codes.append(codes)
-            self._sizes.append(max(2 * partition.n_groups, int(codes.max()) + 1))
+            self._sizes.append(2 * max(partition.n_groups, int(partition.codes.max()) + 1))
             self.spans.append(slice(start, start + 2 * partition.n_groups))
         self.n_cells = sum(self._sizes)
+        self.everyone = slice(0, self._sizes[0])  # cells that hold each row exactly once
         self.totals = self.sums(None, slice(None))
 
-    def _weighted(self, values: np.ndarray | None, rows: slice) -> np.ndarray | None:
+    def _weighted(self, values: np.ndarray | None, rows: slice | np.ndarray) -> np.ndarray | None:
         if self.targets.weight is None:
             return values
         return self.targets.weight[rows] * (1 if values is None else values)
@@ -35,6 +36,17 @@ class Cells:
         values = self._weighted(values, rows)
         pairs = zip(self._codes, self._sizes, strict=True)
         return np.concatenate([np.bincount(c[rows], values, n) for c, n in pairs], dtype=float)
+
+    def sums_by_stage(
+        self, values: np.ndarray, rows: np.ndarray, stages: np.ndarray, n_stages: int
+    ) -> np.ndarray:
+        """``sums`` over the listed rows, for each of the stages that they belong to."""
+        weighted = self._weighted(values, rows)
+        parts = [
+            np.bincount(stages * size + codes[rows], weighted, n_stages * size).reshape(-1, size)
+            for codes, size in zip(self._codes, self._sizes, strict=True)
+        ]
+        return np.concatenate(parts, axis=1)
 
     def gradients(self, slopes: np.ndarray, block: Block) -> np.ndarray:
         """The gradient of each cell's sum, given each row's slope in its score."""

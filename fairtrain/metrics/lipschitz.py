@@ -1,0 +1,96 @@
+"""How often similar people get dissimilar probabilities."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Bunch
+
+from ..core.columns import as_column, check_same_rows
+from ..core.design import Design
+from ..core.distances import read_metric
+from ..core.features import as_table, learn_features, new_schema
+from ..core.parameters import check_integer, check_number
+from ..core.splits import shuffled_rows
+from ..core.stored import public
+
+_PAIRS_AT_ONCE = 2**19
+
+
+@public("fairtrain.metrics")
+def lipschitz_violations(
+    X: Any,
+    y_score: Any,
+    *,
+    lipschitz_bound: float = 0.25,
+    metric: Any = "standardized",
+    max_rows: int = 10_000,
+    random_state: Any = 0,
+) -> Bunch:
+    """Count the pairs of rows with ``|score - score'| > lipschitz_bound * distance``.
+
+    Parameters
+    ----------
+    X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+        The columns that define similarity.
+    y_score : array-like of shape (n_samples,)
+        Any model's probabilities of one class.
+    lipschitz_bound, metric
+        As in ``LipschitzLogisticRegression``. ``"standardized"`` uses the spread of these rows;
+        to check a fitted model on other rows, pass its ``metric_``.
+    max_rows : int, default=10000
+        All pairs are checked among at most this many rows, drawn at random.
+    random_state : int, RandomState or None, default=0
+
+    Returns
+    -------
+    Bunch
+        ``n_violations``, ``n_pairs``, their quotient ``share``, and ``largest_ratio``: the largest
+        change of score per unit of distance, which is the least bound that these rows meet.
+    """
+    check_number("lipschitz_bound", lipschitz_bound, 0)
+    check_integer("max_rows", max_rows, 2)
+    X = as_table(X)
+    check_same_rows(X=X, y_score=y_score)
+    scores = np.asarray(as_column(y_score, "y_score"), dtype=float)
+    if len(scores) < 2 or not np.isfinite(scores).all():
+        raise ValueError("y_score must hold at least two numbers, none of them missing.")
+    features = learn_features(X, new_schema(X, [], []))
+    matrix = read_metric(metric, features)
+    rows = np.sort(shuffled_rows(len(scores), random_state)[:max_rows])
+    points, scores = (
+        _euclidean(Design.of(features.take(rows), False).uncentred(), matrix),
+        scores[rows],
+    )
+    squares = (points * points).sum(axis=1)
+
+    n_violations, largest, size = 0, 0.0, 1 + _PAIRS_AT_ONCE // len(rows)
+    for start in range(0, len(rows), size):
+        some, later = slice(start, start + size), slice(start, None)
+        products = points[some] @ points[later].T
+        # Expanding the square loses digits, so a distance is rounded up by what it may have lost.
+        distances = (1 + 1e-14) * (squares[some, None] + squares[later]) + 1e-24
+        distances -= 2 * (products.toarray() if sparse.issparse(products) else products)
+        ratios = np.triu(np.abs(scores[some, None] - scores[later]) / np.sqrt(distances))
+        n_violations += int(np.count_nonzero(ratios > lipschitz_bound))
+        largest = max(largest, float(ratios.max()))
+    n_pairs = len(rows) * (len(rows) - 1) // 2
+    return Bunch(
+        n_violations=n_violations,
+        n_pairs=n_pairs,
+        share=n_violations / n_pairs,
+        largest_ratio=largest,
+    )
+
+
+def _euclidean(points: Any, matrix: np.ndarray) -> Any:
+    """The rows in coordinates in which the metric is the ordinary distance."""
+    if matrix.ndim == 2:
+        values, vectors = np.linalg.eigh(matrix)
+        points = points @ (vectors * np.sqrt(np.maximum(values, 0)))
+    else:
+        points = points @ sparse.diags_array(np.sqrt(matrix))
+    if sparse.issparse(points) and points.shape[1] > 1000:
+        return points
+    points = points.toarray() if sparse.issparse(points) else points
+    return points - points.mean(axis=0)
