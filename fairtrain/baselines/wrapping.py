@@ -5,29 +5,27 @@ anything that holds one, a fitted model) gets the user's container, less the sen
 So does any other while all columns are numeric; if some are not, they are one-hot encoded first.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from sklearn import clone, config_context
-from sklearn.base import ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from ..core.design import Design, one_hot
-from ..core.estimator import GroupFitMixin, Learner, ScoringClassifier
+from ..core.estimator import BinaryClassifierMixin, GroupFitMixin, Learner, ScoringClassifier
 from ..core.features import Features, Schema, as_table, encode_features, learn_features
 from ..core.notices import listing
 from ..core.training import TrainingSet
+from .default import default_estimator, from_arrays, to_arrays
 
 # With more indicators than this, an estimator that takes sparse input gets it.
 _MOST_DENSE_LEVELS = 256
-# Newton's method converges on unscaled columns, but needs a matrix of this size squared.
-_MOST_NEWTON_COLUMNS = 1000
-# Beyond this, scikit-learn finds its Hessian singular and stops far from the optimum.
-_LARGEST_UNSCALED = 1e6
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def prepare_inputs(estimator: Any, data: TrainingSet) -> Inputs:
     features = learn_features(data.X, data.schema, allow_nan=estimator is not None)
     n_levels = sum(features.level_counts)
     if estimator is None:
-        estimator = _default_estimator(features)
+        estimator = default_estimator(features)
     if not features.codes:
         return Inputs(estimator, data.X, data.schema)
     takes_sparse = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse
@@ -77,20 +75,6 @@ def _preprocesses(estimator: Any) -> bool:
         hasattr(part, "steps") or isinstance(part, FrozenEstimator | Learner)
         for part in (estimator, *nested)
     )
-
-
-def _default_estimator(features: Features) -> Any:
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import MaxAbsScaler
-
-    numeric = features.numeric
-    n_columns = numeric.shape[1] + sum(features.level_counts)
-    solver = "newton-cholesky" if n_columns <= _MOST_NEWTON_COLUMNS else "lbfgs"
-    model = LogisticRegression(solver=solver, max_iter=1000)
-    if numeric.size and max(numeric.max(), -numeric.min()) > _LARGEST_UNSCALED:
-        return make_pipeline(MaxAbsScaler(), model)  # the one scaler that weights do not affect
-    return model
 
 
 def _matrix(features: Features, layout: str) -> Any:
@@ -168,7 +152,15 @@ def scores_of(model: Any, X: Any, classes: Any, pos_label: Any) -> np.ndarray:
     return scores
 
 
-class Baseline(GroupFitMixin, MetaEstimatorMixin, ClassifierMixin, Learner):
+def _convert_models(state: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
+    if "estimators_" in state:
+        state["estimators_"] = [convert(model) for model in state["estimators_"]]
+    else:
+        state["estimator_"] = convert(state["estimator_"])
+    return state
+
+
+class Baseline(GroupFitMixin, MetaEstimatorMixin, BinaryClassifierMixin, Learner):
     """A classifier around ``estimator``, fitted by ``_prepare`` and then ``_fit``."""
 
     _path_parameters: ClassVar[tuple[str, ...]] = ()
@@ -182,6 +174,10 @@ class Baseline(GroupFitMixin, MetaEstimatorMixin, ClassifierMixin, Learner):
         """Whether a decision can depend on the row's group."""
         return bool(self.use_sensitive_columns)
 
+    def _remember(self, data: TrainingSet, schema: Schema | None = None) -> None:
+        super()._remember(data, schema)
+        self._wraps_default = self.estimator is None
+
     def _estimator_input(self, X: Any) -> Any:
         """New rows as the wrapped estimator got the training rows."""
         X = self._feature_columns(X)
@@ -192,9 +188,17 @@ class Baseline(GroupFitMixin, MetaEstimatorMixin, ClassifierMixin, Learner):
     def _encode(self, X: Any, *, allow_nan: bool = False) -> Any:
         return X if isinstance(X, Encoded) else Encoded(as_table(X), self._estimator_input(X))
 
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return _convert_models(state, to_arrays) if state.get("_wraps_default") else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state.get("_wraps_default"):
+            _convert_models(self.__dict__, from_arrays)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         if hasattr(self.estimator, "__sklearn_tags__"):
             wrapped = get_tags(self.estimator).input_tags
             tags.input_tags.sparse, tags.input_tags.allow_nan = wrapped.sparse, wrapped.allow_nan

@@ -1,5 +1,6 @@
 """Single columns of user input, whichever library holds them."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -45,11 +46,10 @@ def as_columns(data: Any, what: str) -> list[tuple[Any, Any]]:
     # A list goes to objects, or NumPy would turn a NaN among strings into the string "nan".
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
     if array.ndim not in (1, 2):
+        advice = " To name a column of X, use sensitive_columns." if isinstance(data, str) else ""
         raise ValueError(
             f"{what} must have one entry for each row; got {type(data).__name__} of shape "
-            f"{array.shape}."
-            + " To name a column of X, use sensitive_columns."
-            * (type(data) is str)
+            f"{array.shape}.{advice}"
         )
     return [(None, column) for column in ([array] if array.ndim == 1 else array.T)]
 
@@ -121,6 +121,16 @@ def sort_values(values: list[Any]) -> list[Any]:
         return sorted(values)
     except TypeError:
         return sorted(values, key=str)
+
+
+def as_builtin(value: Any) -> Any:
+    """A value as a model stores it: others, such as the intervals of ``pandas.cut``, as text."""
+    return value if type(value) in (str, int, float, bool, tuple) else str(value)
+
+
+def spelling(value: Any) -> str:
+    """The same text for values that differ only in case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
 
 
 def n_rows(data: Any) -> int:

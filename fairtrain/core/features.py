@@ -15,8 +15,9 @@ stored:
     For each position that is encoded, its levels in order; None stands for a missing value.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from numbers import Real
+from decimal import Decimal
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -28,17 +29,13 @@ from sklearn.utils import check_array
 from .columns import (
     check_unique_names,
     column_names,
-    factorize,
     get_column,
     is_frame,
-    recode,
-    sort_values,
 )
-from .notices import listing, warn
+from .levels import dates_error, encode_levels, learn_levels
+from .notices import listing
 
 Schema = dict[str, Any]
-
-_MANY_LEVELS = 100
 
 
 @dataclass(frozen=True)
@@ -70,6 +67,12 @@ def as_table(X: Any) -> Any:
     if is_frame(X):
         check_unique_names(column_names(X), "X")
     elif not sparse.issparse(X):
+        if isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
+            raise ValueError(
+                "X holds its columns in dicts; pass a DataFrame, as in pd.DataFrame(X)."
+            )
+        if nw.dependencies.is_polars_lazyframe(X):
+            raise ValueError("X is a LazyFrame; pass X.collect().")
         array = np.asarray(X)
         # NumPy turns a list of mixed rows into text, numbers included.
         X = np.asarray(X, dtype=object) if array.dtype.kind == "U" else array
@@ -160,10 +163,11 @@ def learn_features(X: Any, schema: Schema, *, allow_nan: bool = False) -> Featur
         is_numeric = _numeric_columns(X)
         for position, name, numeric in zip(positions, names, is_numeric, strict=True):
             if not numeric:
-                row_codes, values = factorize(get_column(X, name))
-                levels = _levels(column_name(schema, position), row_codes, values)
-                categories[position] = levels
-                codes.append(recode(row_codes, values, levels))
+                column = get_column(X, name)
+                row_codes, categories[position] = learn_levels(
+                    column_name(schema, position), column
+                )
+                codes.append(row_codes)
         X = _numbers_of(X, is_numeric)
     schema = {**schema, "categories": categories}
     return Features(schema, _as_numbers(X, schema, allow_nan), codes)
@@ -178,9 +182,8 @@ def encode_features(X: Any, schema: Schema, *, allow_nan: bool = False) -> Featu
         positions = feature_positions(schema)
         for position, name in zip(positions, column_names(X), strict=True):
             if (levels := schema["categories"].get(position)) is not None:
-                row_codes, values = factorize(get_column(X, name))
-                values = _as_levels(column_name(schema, position), values, levels)
-                codes.append(recode(row_codes, values, levels))
+                column = get_column(X, name)
+                codes.append(encode_levels(column_name(schema, position), column, levels))
         X = _numbers_of(X, [position not in schema["categories"] for position in positions])
     return Features(schema, _as_numbers(X, schema, allow_nan), codes)
 
@@ -190,7 +193,9 @@ def _with_column_types(X: Any) -> Any:
     if isinstance(X, np.ndarray) and X.dtype.kind == "O":
         try:
             return X.astype(float)
-        except ValueError:
+        except (TypeError, ValueError):
+            if not all(map(pd.api.types.is_scalar, X[0])):
+                raise
             return pd.DataFrame(X)
     return X
 
@@ -200,7 +205,9 @@ def _numeric_columns(frame: Any) -> list[bool]:
         dtypes = frame.dtypes.tolist()
         temporal = [dtype.kind in "mM" for dtype in dtypes]
         numeric = [
-            _holds_numbers(frame.iloc[:, index]) if dtype == np.object_ else dtype.kind in "biuf"
+            _holds_numbers(frame.iloc[:, index])
+            if dtype == np.object_
+            else dtype.kind in "biuf" or dtype.type is Decimal
             for index, dtype in enumerate(dtypes)
         ]
     else:
@@ -208,64 +215,15 @@ def _numeric_columns(frame: Any) -> list[bool]:
         temporal = [dtype.is_temporal() for dtype in dtypes]
         numeric = [dtype.is_numeric() or dtype == nw.Boolean for dtype in dtypes]
     if any(temporal):
-        raise _dates_error(column_names(frame)[temporal.index(True)])
+        raise dates_error(column_names(frame)[temporal.index(True)])
     return numeric
 
 
 def _holds_numbers(column: pd.Series) -> bool:
     kind = pd.api.types.infer_dtype(column)
     if kind in ("date", "datetime"):
-        raise _dates_error(column.name)
+        raise dates_error(column.name)
     return kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
-
-
-def _dates_error(name: Any) -> ValueError:
-    return ValueError(
-        f"The column {name!r} holds dates or durations. Turn it into a number, such as days "
-        "before the decision, or leave it out."
-    )
-
-
-def _levels(name: Any, codes: np.ndarray, values: list[Any]) -> list[Any]:
-    if len(values) > _MANY_LEVELS:
-        _refuse_numbers_as_text(name, values)
-        if len(values) > len(codes) / 2:
-            # A coefficient for each row would meet any bound by heart, and store the identifiers.
-            warn(
-                f"The column {name!r} has {len(values):,} distinct values in {len(codes):,} rows. "
-                "It looks like an identifier, so the model does not use it."
-            )
-            return []
-    return sort_values(_storable(values)) + [None] * bool(codes.min() < 0)
-
-
-def _refuse_numbers_as_text(name: Any, values: list[Any]) -> None:
-    """Catch an amount that was read as text. Codes made only of digits stay categories."""
-    text = pd.Series(values[:1000]).astype(str).str.strip()
-    amounts = text.str.fullmatch(r"[-+$€£]?\d+(?:[.,]\d+)*%?")
-    if amounts.mean() > 0.9 and not text.str.isdigit().all():
-        example = text[~amounts if not amounts.all() else ~text.str.isdigit()].iloc[0]
-        raise ValueError(
-            f"The column {name!r} seems to hold numbers as text, with values such as {example!r}. "
-            "Convert it, for example with pandas.to_numeric; if the values are codes, give them a "
-            "prefix."
-        )
-
-
-def _storable(values: list[Any]) -> list[Any]:
-    """Levels such as the intervals of ``pandas.cut`` are kept as their text."""
-    return [value if isinstance(value, str | Real) else str(value) for value in values]
-
-
-def _as_levels(name: Any, values: list[Any], levels: list[Any]) -> list[Any]:
-    values = _storable(values)
-    trained = {isinstance(level, str) for level in levels[:_MANY_LEVELS] if level is not None}
-    if values and len(trained) == 1 and isinstance(values[0], str) not in trained:
-        raise ValueError(
-            f"The column {name!r} held values such as {levels[0]!r} in training and now holds "
-            f"{values[0]!r}. Give it the same type as in training."
-        )
-    return values
 
 
 def _numbers_of(frame: Any, is_numeric: list[bool]) -> Any:

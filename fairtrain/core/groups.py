@@ -1,6 +1,5 @@
 """From sensitive features to group codes."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .columns import as_columns, factorize, recode, sort_values
+from .columns import as_builtin, as_columns, factorize, recode, sort_values, spelling
 from .criteria import Rate, confusion_table
 from .notices import listing, warn
 from .parameters import check_choice, check_flags
@@ -98,7 +97,7 @@ def _read_column(name: Any, column: Any, missing_groups: str) -> Partition:
             f"The group {name!r} is missing in {n_missing} of {len(codes)} rows. Fill it in, or "
             'set missing_groups="ignore" to leave those rows out of the comparison of groups.'
         )
-    return Partition((name,), labels, codes)
+    return Partition((name,), [as_builtin(label) for label in labels], codes)
 
 
 def _check_discrete(name: Any, values: list[Any]) -> None:
@@ -123,8 +122,7 @@ def check_spellings(name: Any, labels: list[Any]) -> None:
     """Refuse labels that differ only in case, spacing or Unicode form."""
     spellings = defaultdict(list)
     for label in labels:
-        text = unicodedata.normalize("NFKC", str(label))
-        spellings[" ".join(text.casefold().split())].append(label)
+        spellings[spelling(label)].append(label)
     if clashes := [listing(same) for same in spellings.values() if len(same) > 1]:
         raise ValueError(
             f"{name!r} spells one value in several ways: {'; '.join(clashes)}. Make them the same, "

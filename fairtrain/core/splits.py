@@ -20,9 +20,8 @@ def stratified_positions(targets: Targets, random_state: Any) -> np.ndarray:
     """
     cells = targets.positive.astype(np.intp)
     for partition in targets.partitions:
-        cells = np.unique(cells * (partition.n_groups + 1) + partition.codes, return_inverse=True)[
-            1
-        ]
+        pairs = cells * (partition.n_groups + 1) + partition.codes
+        _, cells = np.unique(pairs, return_inverse=True)
     sizes = np.bincount(cells)
     order = shuffled_rows(len(cells), random_state)
     order = order[np.argsort(cells[order].astype(np.min_scalar_type(len(sizes))), kind="stable")]

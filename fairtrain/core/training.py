@@ -150,11 +150,10 @@ def _find_sensitive_columns(
             "in the constructor, or pass the groups to fit."
         )
     if named is None and sensitive_features is None and needs_groups:
+        choices = f" The columns of X are {listing(names, 40)}." if names else ""
         raise ValueError(
             f"{type(estimator).__name__} needs each row's group. Pass sensitive_features to fit, "
-            "or name a column of X in sensitive_columns."
-            + f" The columns of X are {listing(names, 40)}."
-            * bool(names)
+            f"or name a column of X in sensitive_columns.{choices}"
         )
     sensitive = in_x = [] if named is None else sensitive_positions(X, named)
     if sensitive_features is not None and (names or not hasattr(sensitive_features, "shape")):

@@ -10,8 +10,8 @@ from ..core.groups import check_spellings
 from ..core.notices import listing
 from ..core.outcomes import drop_weightless
 from ..core.parameters import check_flags, check_integer
+from ..core.standardised import Standardised
 from ..core.stored import public
-from .standardised import Standardised
 
 
 @public("fairtrain.metrics")

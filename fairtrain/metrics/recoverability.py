@@ -13,9 +13,9 @@ from ..core.notices import listing, warn
 from ..core.outcomes import drop_weightless
 from ..core.parameters import check_integer
 from ..core.splits import stratified_positions
+from ..core.standardised import Standardised
 from ..core.stored import public
 from ..core.training import Targets
-from .standardised import Standardised
 
 # Boosting grows a tree for each group in each round, and needs dense rows.
 _MOST_BOOSTED_GROUPS = 10

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.base import ClassifierMixin, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -13,23 +13,26 @@ from sklearn.utils.metaestimators import available_if
 from ..core.criteria import rates_of
 from ..core.design import Design
 from ..core.diagnostics import may_be_useless, reported_gaps, warn_if_useless
-from ..core.estimator import Learner, ScoringClassifier, all_or_nothing
+from ..core.estimator import BinaryClassifierMixin, Learner, ScoringClassifier, all_or_nothing
 from ..core.features import Schema, encoded_names, learn_features
-from ..core.notices import listing, progress_bar, warn
+from ..core.notices import progress_bar, warn
 from ..core.parameters import check_flags, check_integer, check_number
+from ..core.standardised import Standardised
 from ..core.stored import public
 from ..core.threads import block_threads
 from ..core.training import TrainingSet, read_training_set
-from ..metrics.standardised import Standardised
 from ..solvers.prototype_loss import Terms
 from ..solvers.prototype_rows import Rows
 from ..solvers.prototypes import PrototypeFit, Settings, fit_prototypes, misses_parity
+from .diagnostics import (
+    warn_if_decisions_collapsed,
+    warn_if_memberships_collapsed,
+    warn_of_remaining_gap,
+    warn_of_small_groups,
+)
 from .mapping import decode, encode
 
 _UNLABELLED_WEIGHT = 100  # the automatic fairness weight without y, in reconstruction weights
-_COLLAPSED = 0.01  # a range of memberships
-_SMALL_GROUP = 50
-_REMEDY = "Lower fairness_weight, raise C, or merge small groups."
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ def _predicts(model: "LearnedFairRepresentation") -> bool:
 
 
 @public("fairtrain")
-class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
+class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner):
     """Represent each row as a mixture of prototypes that all groups use alike (Zemel et al.).
 
     A row's memberships are the softmax of minus its weighted squared distances to the
@@ -345,19 +348,11 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
             self._check_decisions(prepared, members @ fit.model.labels > 0.5)
         else:
             self.prediction_loss_ = np.nan
-        if np.ptp(members, axis=0).max() < _COLLAPSED:
-            warn(
-                "The representation has collapsed: all rows have nearly the same memberships. "
-                + _REMEDY
-            )
+        warn_if_memberships_collapsed(members)
         if self._settings().automatic and misses_parity(fit, prepared.rows):
-            warn(
-                "The groups' mean memberships could not be made to give equal selection rates: "
-                f"the training decisions differ by {self.train_difference_:.3f}. Lower C if the "
-                "model overfits, or bound the decisions with FairLogisticRegression."
-            )
+            warn_of_remaining_gap(self.train_difference_)
         if self.fairness_weight_:
-            _warn_small_groups(prepared)
+            warn_of_small_groups(prepared.data.targets, prepared.rows, prepared.group_numbers)
         if not fit.converged:
             warn(
                 f"The objective was still falling after max_iter={self.max_iter} iterations. "
@@ -376,8 +371,7 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
             # Only this table's accuracy is read. Single-precision rounding is not a gain.
             accuracy = free.accuracy - 1e-5
             warn_if_useless(tables[0], np.array([[accuracy, 1 - accuracy, 0, 0]]))
-        if decisions.all() or not decisions.any():
-            warn("The decisions have collapsed: every training row gets the same one. " + _REMEDY)
+        warn_if_decisions_collapsed(decisions)
 
     def _sweep(
         self,
@@ -400,19 +394,5 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         tags.target_tags.required = self.prediction_weight != 0
         return tags
-
-
-def _warn_small_groups(prepared: _Prepared) -> None:
-    partitions = prepared.data.targets.partitions
-    counts = prepared.rows.group_sizes()
-    for partition, numbers, sizes in zip(partitions, prepared.group_numbers, counts, strict=True):
-        small = np.flatnonzero(sizes[numbers] < min(_SMALL_GROUP, sizes.max() / 10))
-        if len(small):
-            warn(
-                f"The groups {listing(partition.labels[group] for group in small)} are small (the "
-                f"smallest has {sizes.min():g} rows), yet count as much as any other in the "
-                "fairness loss. It fits their noise at the cost of accuracy; merge small groups."
-            )

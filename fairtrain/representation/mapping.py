@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.features import Schema, column_name, feature_positions, numeric_positions
+from ..core.standardised import Standardised
 from ..core.threads import map_blocks
-from ..metrics.standardised import Standardised
 from ..solvers.prototype_loss import alpha_of, memberships
 from ..solvers.prototype_rows import Points, block_rows
 

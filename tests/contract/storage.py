@@ -1,0 +1,24 @@
+"""What a pickle refers to."""
+
+import io
+import pickle
+
+import fairtrain
+from fairtrain import baselines, metrics
+
+PUBLIC = {
+    (module.__name__, x) for module in (fairtrain, baselines, metrics) for x in module.__all__
+}
+
+
+def foreign_names(stored):
+    """The globals in a pickle, other than our public names, NumPy's and the builtins."""
+    found = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            found.add((module, name))
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(stored)).load()
+    return {x for x in found - PUBLIC if x[0].split(".")[0] not in ("numpy", "builtins")}

@@ -1,0 +1,126 @@
+"""Every estimator, one way to fit and question any of them, and the rules each is exempt from."""
+
+import inspect
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+import fairtrain
+from fairtrain import baselines
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An estimator class, with the settings that keep its tests quick."""
+
+    kind: type
+    settings: dict = field(default_factory=dict)
+
+    @property
+    def name(self):
+        return self.kind.__name__
+
+    def takes(self, parameter):
+        return parameter in inspect.signature(self.kind).parameters
+
+    def make(self, **parameters):
+        return self.kind(**{**self.settings, **parameters})
+
+    def fit(self, X, y, groups, sample_weight=None, **parameters):
+        return call(self.make(**parameters).fit, X, y, sample_weight, groups=groups)
+
+    def answers(self, X, y, groups, sample_weight=None, **parameters):
+        """What a model fitted on these rows says of them."""
+        return answers(self.fit(X, y, groups, sample_weight, **parameters), X, groups)
+
+
+SUBJECTS = [
+    Subject(fairtrain.CovarianceLogisticRegression),
+    Subject(fairtrain.MinimumCovarianceLogisticRegression),
+    Subject(fairtrain.FairLogisticRegression),
+    Subject(fairtrain.RobustLogisticRegression, {"min_group_share": 0.9}),
+    Subject(fairtrain.LipschitzLogisticRegression),
+    Subject(fairtrain.LearnedFairRepresentation, {"n_prototypes": 4, "fairness_weight": 0.2}),
+    Subject(fairtrain.CounterfactualResiduals),
+    Subject(baselines.GroupThresholdClassifier),
+    Subject(baselines.ReweighingClassifier),
+    Subject(baselines.RelabelingClassifier),
+    Subject(baselines.ReductionClassifier, {"max_iter": 4}),
+]
+
+GROUPLESS = ["RobustLogisticRegression", "LipschitzLogisticRegression"]
+RESIDUALS = ["CounterfactualResiduals"]
+RANDOMISED = ["GroupThresholdClassifier", "ReductionClassifier"]
+COVARIANCE = ["CovarianceLogisticRegression", "MinimumCovarianceLogisticRegression"]
+UNBOUNDED = ["ReweighingClassifier", "RelabelingClassifier", "LearnedFairRepresentation"]
+
+# A test says what it needs with its `needs` mark. These are the only estimators that lack it, and why.
+EXEMPTIONS = {
+    "groups": [(GROUPLESS, "the method is defined without groups")],
+    "labels": [(RESIDUALS, "a transformer that never reads y")],
+    "sparse": [(RESIDUALS, "a residual of a sparse column is dense")],
+    "criterion": [
+        (GROUPLESS + RESIDUALS, "the method compares no rates"),
+        (
+            [*UNBOUNDED, "MinimumCovarianceLogisticRegression"],
+            "the method is defined for demographic parity only",
+        ),
+    ],
+    "bound": [(GROUPLESS + RESIDUALS + UNBOUNDED, "the method has no bound between groups")],
+    "bound on a rate": [
+        (GROUPLESS + RESIDUALS + UNBOUNDED, "the method has no bound between groups"),
+        (COVARIANCE, "the bound is on a covariance, and zero weights always meet it"),
+    ],
+    "fixed decisions": [(RANDOMISED, "decisions are drawn at random; the chances are compared")],
+    "unreachable bound": [(RANDOMISED, "a coin toss meets every bound that they take")],
+    "no random split": [
+        (["GroupThresholdClassifier"], "it sets thresholds on a random part of the rows")
+    ],
+    "wrapped estimator": [
+        (
+            [*GROUPLESS, *COVARIANCE, "FairLogisticRegression", "LearnedFairRepresentation"],
+            "it wraps none",
+        )
+    ],
+    "fractional weights": [(["ReductionClassifier"], "fairlearn's reductions take no weights")],
+}
+
+
+def exemption(name, need):
+    return next((reason for names, reason in EXEMPTIONS[need] if name in names), None)
+
+
+def call(method, *arguments, groups):
+    """Pass the groups if the method takes them."""
+    if groups is None or "sensitive_features" not in inspect.signature(method).parameters:
+        return method(*arguments)
+    return method(*arguments, sensitive_features=groups)
+
+
+def answers(model, X, groups):
+    """The probabilities of a classifier, or the output of a transformer."""
+    method = model.predict_proba if hasattr(model, "predict_proba") else model.transform
+    return call(method, X, groups=groups)
+
+
+def decisions(model, X, groups):
+    return call(model.predict if hasattr(model, "predict") else model.transform, X, groups=groups)
+
+
+def assert_same(first, second, tolerance=1e-6):
+    np.testing.assert_allclose(first, second, atol=tolerance, rtol=0)
+
+
+def people(n_rows=400, seed=0):
+    """Rows whose first column is a proxy of the group, and whose labels favour one group."""
+    rng = np.random.default_rng(seed)
+    male = rng.random(n_rows) < 0.55
+    X = rng.standard_normal((n_rows, 3))
+    X[:, 0] += male
+    job = rng.choice(["clerk", "nurse", "pilot"], n_rows)
+    y = (X @ [1.0, 1.5, -1.0] + (job == "pilot") + rng.logistic(size=n_rows) > 0.9).astype(int)
+    frame = pd.DataFrame(X, columns=["income", "savings", "debt"])
+    sex = np.where(male, "Male", "Female").astype(object)
+    return SimpleNamespace(X=X, y=y, sex=sex, male=male, job=job, frame=frame)
