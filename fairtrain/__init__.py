@@ -2,6 +2,7 @@
 
 __version__ = "0.1.0"
 
+from .boosting import FairGradientBoostingClassifier
 from .causal import CounterfactualResiduals
 from .core.bounds import BoundNotMetError
 from .core.notices import FairnessWarning
@@ -29,6 +30,7 @@ __all__ = [
     "Comparison",
     "CounterfactualResiduals",
     "CovarianceLogisticRegression",
+    "FairGradientBoostingClassifier",
     "FairLogisticRegression",
     "FairnessWarning",
     "Flips",

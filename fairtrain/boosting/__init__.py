@@ -1,0 +1,5 @@
+"""Gradient-boosted trees under a fairness bound."""
+
+from .classifier import FairGradientBoostingClassifier
+
+__all__ = ["FairGradientBoostingClassifier"]

@@ -1,0 +1,142 @@
+"""Everything that touches LightGBM: growing ensembles, and adding them up into one model."""
+
+import functools
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+# The fields of a tree in LightGBM's text format that change when its output is scaled.
+_SCALED_FIELDS = re.compile(r"^(leaf_value|internal_value|split_gain)=(.+)$", re.MULTILINE)
+
+
+def import_lightgbm() -> Any:
+    try:
+        import lightgbm
+    except ImportError as error:
+        raise ImportError(
+            'Fair boosting needs LightGBM. Install it with: pip install "fairtrain[boosting]"'
+        ) from error
+    return lightgbm
+
+
+@functools.lru_cache(maxsize=8)
+def _parsed(model: str) -> Any:
+    """Estimators keep only the text, so that their state is plain and ``predict`` leaves it be."""
+    return import_lightgbm().Booster(model_str=model)
+
+
+def raw_scores(model: str, matrix: Any, n_threads: int) -> np.ndarray:
+    return np.asarray(_parsed(model).predict(matrix, raw_score=True, num_threads=n_threads))
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """LightGBM's text of some trees, and their output on the fitting and the held rows.
+
+    The output of the binary objective is a probability.
+    """
+
+    text: str
+    n_trees: int
+    learning_rate: float
+    fitting: np.ndarray
+    held: np.ndarray
+
+
+class Grower:
+    """Bins the rows once, and grows any number of ensembles on them."""
+
+    def __init__(
+        self, fitting: Any, held: Any, categorical: list[int], parameters: dict[str, Any]
+    ) -> None:
+        dataset = import_lightgbm().Dataset
+        # Without the filter, a table with no column to split on gives a constant and no error.
+        self.parameters = parameters | {
+            "deterministic": True,
+            "force_row_wise": True,
+            "feature_pre_filter": False,
+            "verbose": -1,
+        }
+        shared = {"categorical_feature": categorical, "params": self.parameters}
+        self._fitting = dataset(fitting, **shared).construct()
+        self._held = dataset(held, reference=self._fitting, **shared).construct()
+
+    def grow(
+        self,
+        targets: Sequence[np.ndarray],
+        weights: Sequence[np.ndarray | None],
+        n_rounds: int,
+        patience: int | None,
+        on_round: Callable[[], Any],
+        **parameters: Any,
+    ) -> Ensemble:
+        """Boost, and with ``patience`` keep the round with the least loss on the held rows.
+
+        ``targets`` and ``weights`` are pairs: for the fitting rows and for the held rows.
+        """
+        for rows, target, weight in zip((self._fitting, self._held), targets, weights, strict=True):
+            rows.set_label(target)
+            rows.set_field("weight", weight)
+        parameters = self.parameters | parameters
+        booster = import_lightgbm().Booster(parameters, self._fitting)
+        booster.add_valid(self._held, "held")
+        least, best = np.inf, 0
+        for n_trees in range(1, n_rounds + 1):
+            booster.update()
+            on_round()
+            loss = booster.eval_valid()[0][2] if patience else -n_trees
+            if loss < least:
+                least, best = loss, booster.current_iteration()
+            elif n_trees - best >= (patience or 0):
+                break
+        for _ in range(booster.current_iteration() - best):
+            booster.rollback_one_iter()
+        fitting, held = _outputs(booster)
+        return Ensemble(booster.model_to_string(), best, parameters["learning_rate"], fitting, held)
+
+
+def _outputs(booster: Any) -> list[np.ndarray]:
+    """LightGBM has these already and shows them to a metric, which saves walking every tree."""
+    outputs = []
+
+    def keep(values: np.ndarray, _: Any) -> tuple[str, float, bool]:
+        outputs.append(values.copy())
+        return "", 0.0, False
+
+    booster.eval_train(keep)
+    booster.eval_valid(keep)
+    return outputs
+
+
+def weighted_sum(ensembles: Sequence[Ensemble], weights: np.ndarray, offset: float) -> str:
+    """The text of one model whose raw score is ``offset`` plus the weighted raw scores.
+
+    It has the first ensemble's objective. Gains are put on that ensemble's scale too: they grow
+    with the square of the weight, and LightGBM records them before the learning rate shrinks them.
+    """
+    trees: list[str] = []
+    for ensemble, weight in zip(ensembles, weights.tolist(), strict=True):
+        gain = weight**2 * ensemble.learning_rate / ensembles[0].learning_rate
+        body = ensemble.text.partition("\nend of trees\n")[0] + "\n"
+        for tree in re.split(r"^Tree=\d+\n", body, flags=re.MULTILINE)[1:]:
+            if weight or not trees:
+                scaled = _scaled(tree, weight, 0.0 if trees else offset, gain)
+                trees.append(f"Tree={len(trees)}\n{scaled}")
+    header = ensembles[0].text.partition("\ntree_sizes=")[0]
+    sizes = " ".join(str(len(tree)) for tree in trees)
+    settings = ensembles[0].text.rpartition("\nparameters:\n")[2]
+    return (
+        f"{header}\ntree_sizes={sizes}\n\n{''.join(trees)}end of trees\n\nparameters:\n{settings}"
+    )
+
+
+def _scaled(tree: str, weight: float, offset: float, gain: float) -> str:
+    def rewrite(field: re.Match[str]) -> str:
+        times, plus = (gain, 0.0) if field[1] == "split_gain" else (weight, offset)
+        values = [repr(times * float(value) + plus) for value in field[2].split()]
+        return f"{field[1]}={' '.join(values)}"
+
+    return _SCALED_FIELDS.sub(rewrite, tree)
