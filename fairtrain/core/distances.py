@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .design import Design
 from .features import Features, column_name, encoded_names, numeric_positions
 from .notices import listing
+from .standardised import Standardised
 
 
 def read_metric(metric: Any, features: Features, weight: np.ndarray | None = None) -> np.ndarray:
@@ -21,10 +21,11 @@ def read_metric(metric: Any, features: Features, weight: np.ndarray | None = Non
                 'metric must be "standardized", "euclidean", a dict of weights by column, or a '
                 f"matrix; got {metric!r}."
             )
-        diagonal = np.ones(width)
-        if metric == "standardized":
-            diagonal[:n_numeric] = 1 / _variances(features, weight)[:n_numeric]
-        return diagonal
+        return (
+            Standardised.learn(features, weight).scale ** -2.0
+            if metric == "standardized"
+            else np.ones(width)
+        )
     if callable(metric):
         raise ValueError("metric cannot be a function; give weights by column, or a matrix.")
     if isinstance(metric, Mapping | pd.Series):
@@ -56,14 +57,3 @@ def _is_semidefinite(matrix: np.ndarray) -> bool:
         return bool((matrix >= 0).all())
     values = np.linalg.eigvalsh(matrix)
     return np.allclose(matrix, matrix.T) and bool(values[0] >= -1e-10 * abs(values[-1]))
-
-
-def _variances(features: Features, weight: np.ndarray | None) -> np.ndarray:
-    """Each column's variance, or 1 where it is constant."""
-    design = Design.of(features, intercept=True)
-    weight = np.ones(len(features)) if weight is None else weight
-    first, second = design.total(lambda b: (b.sums(weight[b.rows]), b.squares(weight[b.rows])))
-    variances = second / weight.sum() - (first / weight.sum()) ** 2
-    rounding = 1e-12 * second / weight.sum()
-    rounding[: len(design.centre)] += (1e-12 * design.centre) ** 2
-    return np.where(variances > rounding, variances, 1.0)

@@ -150,7 +150,8 @@ class FairLogisticRegression(BoundedMixin, LinearClassifier):
         warn_if_useless(tables[0], task.solver.free_tables[0], self.threshold)
 
     def _solve(self, task: LinearTask, bound: Bound) -> tuple[RateFit, list[np.ndarray]]:
-        fit = task.solver.solve(bound)
+        # A search among single rows only fits their noise, which certification would not keep.
+        fit = task.solver.solve(bound, thorough=self.confidence is None)
         tables = task.targets.tables(self._decide(task, fit, task.features))
         require(bound, task.targets, tables, task.solver.free_tables, "the training rows")
         return fit, tables

@@ -41,7 +41,7 @@ class RobustLogisticRegression(GrouplessModel):
 
     Parameters
     ----------
-    min_group_share : float, default=0.7
+    min_group_share : float, default=0.8
         The size of the smallest group to protect; near 1 is plain logistic regression.
     C, fit_intercept, tol, max_iter
         As in ``CovarianceLogisticRegression``.
@@ -61,7 +61,7 @@ class RobustLogisticRegression(GrouplessModel):
 
     def __init__(
         self,
-        min_group_share: float = 0.7,
+        min_group_share: float = 0.8,
         *,
         C: float = 1.0,
         fit_intercept: bool = True,
@@ -112,7 +112,7 @@ class LipschitzLogisticRegression(GrouplessModel):
         The largest change of probability per unit of distance.
     metric : {"standardized", "euclidean"}, dict or array, default="standardized"
         The distance is ``sqrt((x - x') @ M @ (x - x'))`` on the encoded columns. By default M
-        counts each numeric column in standard deviations and each category's indicator as 1. A
+        counts each numeric column in standard deviations and leaves 0/1 columns as they are. A
         dict gives every column of ``X`` its entry on the diagonal; an array is M or its diagonal,
         in the order of ``coef_names_``. A difference that the metric ignores has no effect on the
         probability.

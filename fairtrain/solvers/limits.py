@@ -93,4 +93,9 @@ class Limits:
         return np.bincount(index, sign * solution, len(values)), float(solution.sum())
 
 
+def give(coupling: np.ndarray) -> float:
+    """The violation that ``multipliers`` leaves on purpose, for each unit of price."""
+    return _GIVE**2 * float(coupling.diagonal().max())
+
+
 NO_LIMITS = Limits(np.empty(0), np.empty(0))

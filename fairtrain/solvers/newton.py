@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .curvature import Curvature, factoring_cost, measure_curvature
-from .limits import NO_LIMITS, Limits
+from .limits import NO_LIMITS, Limits, give
 from .problem import Point, Problem
 
 _SUFFICIENT_DECREASE = 1e-4
@@ -83,6 +83,7 @@ def newton_step(
         if not repair or (longest == np.inf or price * repair <= longest):
             break
         repair *= min(0.5, max(0.1, math.sqrt(longest / (price * repair))))
+    repair = max(repair - 2 * price * give(coupling), 0.0)
     direction = -solved[0] - multipliers @ solved[1:]
     return Step(direction, -gradient - multipliers @ point.jacobian, multipliers, price, repair)
 
@@ -143,7 +144,7 @@ def minimize(
             curvature, sizes, fresh = measure(curvature.factor is not None), [], True
             continue
         change = reached.gradient - point.gradient
-        if not problem.linear:
+        if not problem.linear and len(multipliers):
             change += multipliers @ (reached.jacobian - point.jacobian)
         moved, point = reached.theta - point.theta, reached
         if fresh := cost < 0.5 and problem.linear and not damping:

@@ -1,90 +1,87 @@
 """Zafar's fine-grained form: the least covariance under a limit on every row's score.
 
 A limit on a row's loss is a limit on its score, so the least covariance is a linear programme
-with a constraint for each row. Few of them bind, so rows are added as they are found broken. The
-Newton method then picks the least loss among the models that reach that covariance.
+with a constraint for each row. A small multiple of the loss is added, which picks the least loss
+among equally fair models, and the penalty, which keeps rare columns' coefficients from running away.
+The feasible set is thin and degenerate, which suits an interior-point method, so each Newton step
+goes to cvxpy. Few rows bind, and they are added as they are found broken.
 """
 
-from collections.abc import Callable
+import warnings
 
 import numpy as np
-from scipy.optimize import linprog
 
-from .limits import Limits
-from .newton import minimize
-from .problem import Problem
 from .zafar import CovarianceFit, CovarianceSolver
 
 MAX_WIDTH = 1000  # the binding rows are held as a dense matrix
 _KEPT_MARGIN = 1e-6  # how far from the boundary a kept decision stays
-_SLACK = 1e-5  # of the unconstrained covariance; it gives the second problem an interior
+_LOSS_WEIGHT = 1e-3  # against the covariance as a share of the unconstrained one
 
 
 def solve_per_row(solver: CovarianceSolver, max_increase: float, kept: np.ndarray) -> CovarianceFit:
     """Rows in ``kept`` keep their decision; each other row's loss may grow by ``max_increase``."""
-    loss, matrix, free = solver.loss, solver.covariances.matrix, solver.unconstrained()
-    if not max_increase:
+    loss, free = solver.loss, solver.unconstrained()
+    largest = np.abs(free.covariances).max()
+    if not (max_increase and largest):
         return free
     design, scores = loss.design, loss.design.scores(free.theta)
     # Every limit is sides * score >= floors, which the unconstrained model meets with this room.
     sides = np.where(kept, np.sign(scores), -loss.wrong_way)
     allowed = np.maximum((1 + max_increase) * loss.by_row(scores, slice(None))[0], 1e-300)
     floors = np.where(kept, _KEPT_MARGIN, -allowed - np.log(-np.expm1(-allowed)))
-    room = np.maximum(sides * scores - floors, 0)
-    limited = np.empty(0, dtype=int)
+    room = np.maximum(sides * scores - floors, 1e-12)
 
-    def with_enough_rows(solve: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:
-        """The change of coefficients from ``solve(A, b)``, for ``A @ change <= b`` on all rows."""
-        nonlocal limited
-        rows = np.empty((0, design.width))
-        while True:
-            if len(limited):
-                rows = -sides[limited, None] * design.take(limited).toarray()
-            change = solve(rows, room[limited])
-            used = -sides * design.scores(change) / (room + 1e-9)
-            used[limited] = 0
-            if not len(broken := np.flatnonzero(used > 1)):
-                return change
-            # Identical rows break their limits alike, and one of them is enough.
-            distinct = broken[np.unique(used[broken].astype(np.float32), return_index=True)[1]]
-            limited = np.concatenate([limited, distinct[-max(design.width, 50) :]])
+    # Starting with a spread of rows keeps the first steps near the feasible set.
+    limited = np.argsort(room)[:: 1 + design.n_rows // (2 * design.width + 50)]
+    anchor, n_iter, converged, ridge = free.theta, 0, False, loss.ridge / _LOSS_WEIGHT
+    while not converged and n_iter < solver.max_iter:
+        rows = -(sides / room)[limited, None] * design.take(limited).toarray()
+        theta, gain = _newton_step(solver, anchor, rows, ridge)
+        used = -sides * design.scores(theta - free.theta) / room
+        overrun, used[limited] = max(1.0, used.max()), 0
+        broken = np.flatnonzero(used > 1 + 1e-7)
+        # Identical rows break their limits alike, and one of them is enough.
+        distinct = broken[np.unique(used[broken].astype(np.float32), return_index=True)[1]]
+        limited = np.concatenate([limited, distinct[-(2 * design.width + 50) :]])
+        # Step back inside every limit, including what the solver's tolerance left.
+        anchor = free.theta + (theta - free.theta) / (overrun * (1 + 1e-12))
+        n_iter, converged = n_iter + 1, not len(broken) and gain < 1e-6
+        values = solver.covariances.matrix @ anchor
+        if converged and ridge is not loss.ridge and np.abs(values).max() < 1e-7 * largest:
+            ridge, converged = loss.ridge, False  # zero is within reach, so only the tie is left
+    return CovarianceFit(anchor, loss.evaluate(anchor)[0], values, free.n_iter + n_iter, converged)
 
-    units = np.abs(design.take(np.arange(0, design.n_rows, 1 + design.n_rows // 500)).toarray())
-    units = 1 / np.where(units.any(axis=0), units.max(axis=0), 1)
 
-    def least_covariance(rows: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        inequalities = np.concatenate([matrix, -matrix, rows]) * units
-        largest = -1.0 * (np.arange(len(inequalities)) < 2 * len(matrix))
-        result = linprog(
-            np.append(np.zeros(design.width), 1),
-            A_ub=np.column_stack([inequalities, largest]),
-            b_ub=np.concatenate([-free.covariances, free.covariances, limits]),
-            bounds=(None, None),
-            options={"time_limit": 60},
-        )
-        if result.x is None:
-            raise RuntimeError(f"The linear programme for per_row failed: {result.message}")
-        return result.x[:-1] * units
+def _newton_step(
+    solver: CovarianceSolver, anchor: np.ndarray, rows: np.ndarray, ridge: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The optimum with the loss expanded at ``anchor`` and ``rows @ (theta - free) <= 1``.
 
-    least = np.abs(matrix @ (free.theta + with_enough_rows(least_covariance))).max()
-    size = least + _SLACK * np.abs(free.covariances).max() * (least > 1e-9)
-    solutions = []
+    Also returns the size of the step, in units of the loss.
+    """
+    import cvxpy as cp
 
-    def least_loss(rows: np.ndarray, limits: np.ndarray) -> np.ndarray:
-        lengths = np.linalg.norm(rows * units, axis=1) + 1e-300
-        problem = Problem(loss, np.concatenate([matrix, rows / lengths[:, None]]))
-        upper = np.append(np.full(len(matrix), size), (limits + rows @ free.theta) / lengths)
-        lower = np.append(np.full(len(matrix), -size), np.full(len(rows), -np.inf))
-        start = problem.evaluate(free.theta)
-        solutions.append(
-            minimize(problem, start, Limits(lower, upper), tol=solver.tol, max_iter=solver.max_iter)
-        )
-        return solutions[-1].theta - free.theta
-
-    change = with_enough_rows(least_loss)
-    # Step back by whatever the solvers' tolerances left, so that every limit holds exactly.
-    theta = free.theta + change / max(1.0, (-sides * design.scores(change) / (room + 1e-12)).max())
-    n_iter = free.n_iter + sum(solution.n_iter for solution in solutions)
-    return CovarianceFit(
-        theta, loss.evaluate(theta)[0], matrix @ theta, n_iter, solutions[-1].converged
+    loss, free = solver.loss, solver.unconstrained()
+    (hessian,) = loss.design.total(
+        lambda block: [block.gram(loss.curvature(block.scores(anchor), block.rows))]
     )
+    gradient = loss.evaluate(anchor)[1] + (ridge - loss.ridge) * anchor
+    hessian += np.diag(ridge + 1e-6 * hessian.diagonal())
+    units = 1 / np.sqrt(np.where(hessian.diagonal() > 1e-24, hessian.diagonal(), 1))
+    matrix = solver.covariances.matrix / np.abs(free.covariances).max()
+
+    step = cp.Variable(len(anchor))
+    curved = cp.quad_form(step, hessian * units * units[:, None], assume_PSD=True) / 2
+    covariance = cp.norm_inf(matrix @ anchor + (matrix * units) @ step)
+    lengths = np.linalg.norm(rows * units, axis=1) + 1e-9
+    limits = (1 - rows @ (anchor - free.theta)) / lengths
+    problem = cp.Problem(
+        cp.Minimize(covariance + _LOSS_WEIGHT * ((gradient * units) @ step + curved)),
+        [(rows * units / lengths[:, None]) @ step <= limits],
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the caller steps back
+        problem.solve(solver=cp.CLARABEL)
+    if step.value is None:
+        raise RuntimeError(f"cvxpy did not solve a per_row step; its status is {problem.status}.")
+    return anchor + units * step.value, float(curved.value)

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from ..core.standardised import Standardised
 from ..core.threads import map_blocks
 from ..core.training import Targets
-from ..metrics.standardised import Standardised
 
 _BLOCK_ROWS = 4096  # with ten prototypes, a block's work arrays then stay in cache
 _BLOCK_ENTRIES = 2**20

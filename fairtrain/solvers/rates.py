@@ -62,7 +62,8 @@ class RateSolver:
     def _selected(self, theta: np.ndarray) -> np.ndarray:
         return self.cells.sums(self.design.scores(theta) > self.cut, slice(None))
 
-    def solve(self, bound: Bound) -> RateFit:
+    def solve(self, bound: Bound, *, thorough: bool = True) -> RateFit:
+        """Without ``thorough``, stop at the first model that meets the bound, however it came."""
         judge = Judge(self.cells, bound, self.free_tables, self.costs)
         best = Candidate(judge.verdict(self._free_selected), self.free.theta)
         if not best.verdict.violation:
@@ -82,7 +83,7 @@ class RateSolver:
         hope = Verdict(0.0, judge.verdict(smooth.point.details.hard).error + _ACCEPTABLE_LOSS)
         best = min(best, self._land(problem, judge, smooth))
         for blur in _BLURS[1:]:
-            if best.verdict <= hope:
+            if best.verdict <= hope or not (thorough or best.verdict.violation):
                 break
             problem = problem.with_blur(blur)
             smooth = self._smooth_optimum(problem, bound, problem.evaluate(smooth.theta))
@@ -96,7 +97,7 @@ class RateSolver:
         is_noisy = best.verdict.error > free_error + _ACCEPTABLE_LOSS and self._has_small_group(
             bound
         )
-        if best.verdict > hope or is_noisy:
+        if best.verdict.violation or (thorough and (best.verdict > hope or is_noisy)):
             best = self._wander(judge, best, smooth.theta)
         return RateFit(self._calibrated(best.theta), n_iter, True)
 
@@ -106,7 +107,7 @@ class RateSolver:
         return any(counts[counts > 0].min(initial=np.inf) < _SMALL_GROUP * row for counts in trials)
 
     def _wander(self, judge: Judge, best: Candidate, smooth: np.ndarray) -> Candidate:
-        n_lines = int(np.clip(_WANDER_WORK / self.design.pass_work(), 8, 100))
+        n_lines = int(np.clip(_WANDER_WORK / self.design.pass_work(), 8, 70))
         units = self.free.curvature.scale
         for start in (self.free.theta, smooth, None):
             start = best.theta if start is None else start

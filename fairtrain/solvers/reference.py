@@ -37,8 +37,7 @@ class CvxpySolver:
         loss, design, covariances = self.loss, self.loss.design, self.covariances
         features = design.uncentred()
         # An interior-point method needs columns of similar size; this is only a change of units.
-        unit = abs(features).max(axis=0)
-        unit = 1 / np.maximum(unit.toarray().ravel() if hasattr(unit, "toarray") else unit, 1.0)
+        unit = 1 / np.maximum(np.sqrt((features**2).mean(axis=0)), 1.0)
         scaled, intercept = cp.Variable(design.n_features), cp.Variable()
         scores = (features * unit) @ scaled + (intercept if design.intercept else 0)
         errors = cp.multiply(loss.wrong_way.astype(float), scores)
@@ -56,10 +55,13 @@ class CvxpySolver:
                 else:
                     constraints += [shares @ scores <= size, shares @ scores >= -size]
 
-        problem = cp.Problem(cp.Minimize(objective / loss.total), constraints)
+        # Clarabel stalls on a mean over many rows; dccp's tolerances and penalty assume a mean.
+        is_convex = all(constraint.is_dcp() for constraint in constraints)
+        objective *= (design.n_rows if is_convex else 1) / loss.total
+        problem = cp.Problem(cp.Minimize(objective), constraints)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")  # we check it ourselves
-            if problem.is_dcp():
+            if is_convex:
                 problem.solve(solver=cp.CLARABEL)
             else:
                 weights, offset = design.to_coefficients(self.unconstrained().theta)
@@ -72,7 +74,7 @@ class CvxpySolver:
         point = HingeProblem(loss, covariances, 1.0).evaluate(theta)
         n_iter = problem.solver_stats.num_iters if problem.solver_stats else 0
         return CovarianceFit(
-            theta, point.objective, point.details, n_iter, problem.status == "optimal"
+            theta, point.objective, point.details, n_iter, problem.status.startswith("optimal")
         )
 
     def _solve_by_dccp(self, problem: Any) -> None:

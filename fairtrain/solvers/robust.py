@@ -6,31 +6,35 @@ it.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
 
 from ..core.design import Block
-from .convex import solve_convex
 from .newton import Solution, minimize
 from .problem import LogLoss, Point, Problem, RowWeights
 
-# The root has a kink where all losses are equal, which on noisy labels is the optimum itself.
-# Rounding it by this much moves the objective by under c times as much.
-_ROUNDING = 2e-8
+# The root has a kink where all losses are equal, which on noisy labels is the optimum itself. It is
+# rounded by each of these in turn; the last moves the objective by under c times as much.
+_ROUNDINGS = (0.03, 1e-4, 2e-8)
 
 
 class RobustProblem(Problem):
     """A point's ``details`` are eta and the root."""
 
-    def __init__(self, loss: LogLoss, min_share: float) -> None:
+    # Eliminating eta takes curvature away that row weights cannot express; L-BFGS must learn it.
+    linear = False
+
+    def __init__(self, loss: LogLoss, min_share: float, rounding: float) -> None:
         super().__init__(loss)
+        self.rounding = rounding
         self.factor = math.sqrt(2 * (1 / min_share - 1) ** 2 + 1)
 
     def _moments(self, losses: np.ndarray, eta: float) -> tuple[float, float]:
         excess = np.maximum(losses - eta, 0)
         weighted = self.loss.weighted(excess, slice(None))
-        root = math.sqrt(weighted @ excess / self.loss.total + _ROUNDING**2)
+        root = math.sqrt(weighted @ excess / self.loss.total + self.rounding**2)
         return weighted.sum() / self.loss.total, root
 
     def _best_eta(self, losses: np.ndarray) -> float:
@@ -39,7 +43,7 @@ class RobustProblem(Problem):
             return 1 - self.factor * mean / root
 
         least, most = losses.min(), losses.max()
-        width = most - least + _ROUNDING
+        width = most - least + self.rounding
         low = least - 2 * width / math.sqrt(self.factor**2 - 1)
         return float(brentq(slope, low, most, xtol=1e-11 * width))
 
@@ -78,6 +82,11 @@ class RobustProblem(Problem):
 
 
 def solve_robust(loss: LogLoss, min_share: float, *, tol: float, max_iter: int) -> Solution:
-    problem = RobustProblem(loss, min_share)
-    plain = solve_convex(Problem(loss), tol=1e-3, max_iter=max_iter)
-    return minimize(problem, problem.evaluate(plain.theta / 2), tol=tol, max_iter=max_iter)
+    starts, n_iter = [np.zeros(loss.design.width)], 0
+    for rounding, following in zip(_ROUNDINGS, (*_ROUNDINGS[1:], 0), strict=True):
+        problem = RobustProblem(loss, min_share, rounding)
+        start = min(map(problem.evaluate, starts), key=lambda point: point.objective)
+        last = minimize(problem, start, tol=max(tol, 1e-3 * following), max_iter=max_iter)
+        # An optimum at the kink moves in with the rounding; any other stays where it is.
+        starts, n_iter = [last.theta, last.theta * (following / rounding)], n_iter + last.n_iter
+    return replace(last, n_iter=n_iter)

@@ -9,8 +9,8 @@ from scipy.special import softmax
 
 from fairtrain.core.features import learn_features, new_schema
 from fairtrain.core.groups import Partition
+from fairtrain.core.standardised import Standardised
 from fairtrain.core.training import Targets
-from fairtrain.metrics.standardised import Standardised
 from fairtrain.solvers import prototype_rows
 from fairtrain.solvers.prototype_loss import SMOOTHING, Objective, Prototypes, Terms, slope_penalty
 from fairtrain.solvers.prototype_rows import Rows

@@ -1,3 +1,0 @@
-from ..core.standardised import Standardised
-
-__all__ = ["Standardised"]

@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import binom, norm
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+
+from fairtrain import BoundNotMetError, FairLogisticRegression
+from fairtrain.core.criteria import CRITERIA
+from fairtrain.metrics import group_rates, parity_difference, parity_ratio
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
+
+
+def fit(X, y, groups, *args, **parameters):
+    return FairLogisticRegression(*args, **parameters).fit(X, y, sensitive_features=groups)
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 9999),
+    n_groups=st.integers(2, 12),
+    criterion=st.sampled_from([*CRITERIA, ["demographic_parity", "accuracy_parity"]]),
+    bound=st.sampled_from([(0.02, None), (0.15, None), (0.0, None), (None, 0.8), (0.1, 0.6)]),
+    tied=st.booleans(),
+    weighted=st.booleans(),
+    threshold=st.sampled_from([0.5, 0.3]),
+    pos_label=st.sampled_from([0, 1]),
+)
+def test_no_returned_model_breaks_its_bound(
+    problem, seed, n_groups, criterion, bound, tied, weighted, threshold, pos_label
+):
+    X, y, groups = problem(seed, 500, 4, n_groups)
+    X = X.round() if tied else X
+    weight = np.random.default_rng(seed).uniform(0.1, 2, len(y)) if weighted else None
+    model = FairLogisticRegression(criterion, *bound, threshold=threshold, pos_label=pos_label)
+    try:
+        model.fit(X, y, weight, sensitive_features=groups)
+    except BoundNotMetError as error:
+        # A constant meets any bound on these, so only the others may fail.
+        assert criterion not in list(CRITERIA)[:4]
+        assert "best reached" in str(error)
+        return
+    decisions = model.predict(X)
+    np.testing.assert_array_equal(
+        decisions == pos_label, model.predict_proba(X)[:, pos_label] > threshold
+    )
+    rules = {"criterion": criterion, "sample_weight": weight, "pos_label": pos_label}
+    if bound[0] is not None:
+        assert parity_difference(y, decisions, sensitive_features=groups, **rules) <= bound[0]
+    if bound[1] is not None:
+        assert parity_ratio(y, decisions, sensitive_features=groups, **rules) >= bound[1]
+
+
+@pytest.mark.parametrize("metric", [parity_difference, parity_ratio])
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("n_groups", [2, 3, 6, 12])
+def test_a_planted_feasible_model_is_matched(n_groups, criterion, metric):
+    """The planted model ignores the proxies, and the bound is exactly its gap."""
+    rng = np.random.default_rng(n_groups)
+    groups = rng.integers(n_groups, size=2000)
+    X = rng.normal(size=(2000, 6))
+    X[:, 3:] += rng.normal(size=(n_groups, 3))[groups]
+    y = (X @ [1.5, -1, 0.7, 0.5, 0.3, -0.3] + rng.logistic(size=2000) > 0).astype(int)
+    planted = (X[:, :3] @ [1.5, -1, 0.7] > 0).astype(int)
+    gap = metric(y, planted, sensitive_features=groups, criterion=criterion)
+    bound = {"max_difference" if metric is parity_difference else "min_ratio": gap}
+    assert fit(X, y, groups, criterion, **bound).score(X, y) >= (planted == y).mean() - 0.01
+
+
+def test_a_bound_that_already_holds_returns_plain_logistic_regression(problem):
+    X, y, groups = problem(0)
+    plain = LogisticRegression(solver="newton-cholesky", tol=1e-12).fit(X, y)
+    np.testing.assert_allclose(fit(X, y, groups, max_difference=0.9).coef_, plain.coef_, atol=1e-7)
+
+
+def test_the_four_fifths_rule_on_adult_keeps_accuracy_and_probabilities(real):
+    X, y, sex = real("adult")
+    model = fit(X, y, sex, min_ratio=0.8)
+    probabilities = model.predict_proba(X)[:, 1]
+    assert 0.8 <= parity_ratio(y, model.predict(X), sensitive_features=sex) < 0.82
+    assert model.score(X, y) > 0.835
+    assert roc_auc_score(y, probabilities) > 0.88
+    assert log_loss(y, probabilities) < 0.36
+
+
+def test_each_column_can_be_bounded_alone(problem):
+    X, y, groups = problem(1, 3000, 8, 6)
+    columns = np.column_stack([groups % 2, groups // 2])
+    alone = fit(X, y, columns, max_difference=0.05, intersectional=False).predict(X)
+    for column in columns.T:
+        assert parity_difference(y, alone, sensitive_features=column) <= 0.05
+    assert parity_difference(y, alone, sensitive_features=columns) > 0.05
+
+
+def test_equal_precision_is_not_bought_by_selecting_almost_nobody(real):
+    X, y, race = real("compas")
+    free, model = (fit(X, y, race, "predictive_parity", bound) for bound in (1.0, 0.005))
+    before, after = (group_rates(y, m.predict(X), sensitive_features=race) for m in (free, model))
+    assert (after["selection_rate"] >= before["selection_rate"] / 4).all()
+
+
+def test_an_impossible_bound_raises_with_the_best_value():
+    groups = np.repeat([0, 1], 100)
+    y = np.concatenate([np.arange(100) < 90, np.arange(100) < 30])
+    with pytest.raises(BoundNotMetError, match=r"best reached a difference 0\.6\b"):
+        fit(np.zeros((200, 1)), y, groups, "accuracy_parity", 0.1)
+
+
+class TestConfidence:
+    """Features are normal around a mean for each group, so a model's true rates are known."""
+
+    MEANS = np.array([[0.0, -0.4, 0.0], [0.0, 0.4, 0.2]])
+
+    def sample(self, seed, n_rows, minority):
+        rng = np.random.default_rng(seed)
+        groups = (rng.random(n_rows) > minority).astype(int)
+        X = rng.normal(size=(n_rows, 3)) + self.MEANS[groups]
+        return X, (X @ [1.5, 1, 0.5] + rng.logistic(size=n_rows) > 0).astype(int), groups
+
+    def true_rates(self, model):
+        w = model.coef_[0]
+        return norm.cdf((self.MEANS @ w + model.intercept_) / np.linalg.norm(w))
+
+    @pytest.mark.parametrize(
+        ("bound", "minority"), [({"max_difference": 0.15}, 0.5), ({"min_ratio": 0.6}, 0.05)]
+    )
+    def test_the_population_meets_the_bound(self, bound, minority):
+        runs, certified, broken = 60, 0, 0
+        for seed in range(runs):
+            try:
+                model = fit(*self.sample(seed, 4000, minority), confidence=0.95, **bound)
+            except BoundNotMetError:
+                continue
+            low, high = np.sort(self.true_rates(model))
+            certified += 1
+            broken += high - low > bound.get("max_difference", 1) or low / high < bound.get(
+                "min_ratio", 0
+            )
+        assert certified > runs / 2
+        assert broken <= binom.ppf(0.99, runs, 0.05)
+
+    def test_adult_certifies_at_little_cost(self, real):
+        X, y, sex = real("adult")
+        train, test = slice(34_000), slice(34_000, None)
+        plain, sure = (
+            fit(X[train], y[train], sex[train], max_difference=0.05, confidence=confidence)
+            for confidence in (None, 0.95)
+        )
+        assert sure.score(X[test], y[test]) >= plain.score(X[test], y[test]) - 0.01
+
+    def test_too_few_rows_say_who_is_short_and_what_would_do(self):
+        X, y, groups = self.sample(0, 1500, 0.05)
+        names = np.array(["few", "many"])[groups]
+        pattern = (
+            r"'few' is shortest.*roughly [\d,]+ training rows.*could certify a difference 0\.\d"
+        )
+        with pytest.raises(BoundNotMetError, match=pattern):
+            fit(X, y, names, max_difference=0.05, confidence=0.95)
+
+    def test_unequal_weights_are_refused(self):
+        X, y, groups = self.sample(0, 500, 0.5)
+        with pytest.raises(ValueError, match="unequal sample weights"):
+            FairLogisticRegression(confidence=0.95).fit(X, y, 1 + y, sensitive_features=groups)
