@@ -26,7 +26,9 @@ def logistic(data: Data, solver: str) -> Any:
     return model.fit(data.X, data.y)
 
 
-def reduction(data: Data, criterion: str, bound: float, solver: str = "newton-cholesky") -> Any:
+def reduction(
+    data: Data, criterion: str, bound: float, solver: str = "newton-cholesky", base: Any = None
+) -> Any:
     """fairlearn's exponentiated gradient, with our bound in its terms (exact for two groups)."""
     from fairlearn import reductions
 
@@ -34,17 +36,46 @@ def reduction(data: Data, criterion: str, bound: float, solver: str = "newton-ch
         reductions.EqualizedOdds if criterion == "equalized_odds" else reductions.DemographicParity
     )
     share = np.bincount(data.groups).max() / len(data.y)
-    base = LogisticRegression(solver=solver, max_iter=1000)
+    base = LogisticRegression(solver=solver, max_iter=1000) if base is None else base
     model = reductions.ExponentiatedGradient(base, moment(difference_bound=bound * share))
     return model.fit(data.X, data.y, sensitive_features=data.groups)
 
 
 def lego(data: Data) -> Any:
-    """scikit-lego's zero-covariance fit, without its penalty, which is not the squared norm."""
+    """scikit-lego's fit with the group in column 0, and no penalty: its own is not squared."""
     from sklego.linear_model import DemographicParityClassifier
 
     model = DemographicParityClassifier(0.0, sensitive_cols=[0], penalty=None)
-    return model.fit(np.column_stack([data.groups, data.X]), data.y)
+    return model.fit(data.X, data.y)
+
+
+def plain_booster(ours: Any) -> Any:
+    """LightGBM with our estimator's tree parameters and rounds."""
+    from lightgbm import LGBMClassifier
+
+    shared = ours.get_params().keys() & {"n_estimators", "learning_rate", "num_leaves"}
+    parameters = {name: getattr(ours, name) for name in shared}
+    return LGBMClassifier(**{k: v for k, v in parameters.items() if v is not None}, verbose=-1)
+
+
+def lightgbm(data: Data, ours: Any) -> Any:
+    return plain_booster(ours).fit(data.X, data.y)
+
+
+def groupless_in_cvxpy(data: Data, ours: Any) -> float:
+    """The optimal value of the robust or the Lipschitz problem."""
+    import cvxpy as cp
+
+    n_rows, w, b = len(data.y), cp.Variable(data.X.shape[1]), cp.Variable()
+    losses = cp.logistic(cp.multiply(1 - 2 * data.y, data.X @ w + b))
+    if hasattr(ours, "min_group_share"):
+        eta, factor = cp.Variable(), np.sqrt((2 * (1 / ours.min_group_share - 1) ** 2 + 1) * n_rows)
+        total, constraints = factor * cp.norm(cp.pos(losses - eta)) + n_rows * eta, []
+    else:
+        dual_norm = cp.norm(cp.multiply(w, ours.metric_**-0.5))
+        total, constraints = cp.sum(losses), [dual_norm <= 4 * ours.lipschitz_bound]
+    problem = cp.Problem(cp.Minimize(total + cp.sum_squares(w) / 2), constraints)
+    return problem.solve(solver="CLARABEL", max_step_fraction=0.9) / n_rows
 
 
 def threshold_optimizer(data: Data, scorer: Any) -> Any:

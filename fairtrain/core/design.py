@@ -5,6 +5,7 @@ there is an intercept. Neither the centring nor the ones are ever formed. A solv
 rows at a time, and only through sums over them.
 """
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ _SPARSE_PRODUCT_COST = 100
 
 @dataclass
 class Block:
-    """Consecutive ``rows`` of the design matrix."""
+    """Some ``rows`` of the design matrix."""
 
     rows: slice
     dense: np.ndarray
@@ -36,6 +37,12 @@ class Block:
 
     def __post_init__(self) -> None:
         self.transposed: Any = None if self.sparse is None else self.sparse.T
+
+    def take(self, part: slice) -> "Block":
+        rows = range(self.rows.start, self.rows.stop)[part]
+        matrix = None if self.sparse is None else self.sparse[part]
+        span = slice(rows.start, rows.stop, rows.step)
+        return Block(span, self.dense[part], self.centre, matrix, self.intercept)
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
         """``X @ theta``."""
@@ -131,6 +138,7 @@ class Design:
             some = dense[:: 1 + self.n_rows // _CENTRE_ROWS]
             centre = np.full(len(some), intercept / len(some)) @ some
         self.centre = centre
+        self._thinned: dict[int, Self] = {}
         self._blocks = [self._block(rows) for rows in self._split()]
 
     @classmethod
@@ -161,6 +169,18 @@ class Design:
         matrix = None if self.sparse is None else self.sparse[rows]
         dense = np.ascontiguousarray(self.dense[rows], dtype=float)
         return type(self)(dense, matrix, self.intercept, self.centre)
+
+    def thinned(self, stride: int) -> Self:
+        """A view whose blocks hold every ``stride``-th row, for sums that need not be exact."""
+        if stride not in self._thinned:
+            self._thinned[stride] = view = copy.copy(self)
+            view._thinned = {}
+            # Each block starts at another offset, so that a period in the rows biases it less.
+            view._blocks = [
+                block.take(slice(index % stride, None, stride))
+                for index, block in enumerate(self._blocks)
+            ]
+        return self._thinned[stride]
 
     def map(self, function: Callable[[Block], Any]) -> Any:
         """``function`` of each block, in order."""

@@ -7,10 +7,11 @@ from typing import Self
 import numpy as np
 from scipy.linalg.lapack import dpotrf, dpotrs
 
-from ..core.design import Block, Design
+from ..core.design import Block
 from .problem import Point, Problem
 
 _MEMORY = 12
+_ROWS_PER_COLUMN = 100
 _MAX_FACTORED_WIDTH = 4000  # above this a d x d matrix is never formed
 _ITERATION_OVERHEAD = 400_000  # an iteration's Python calls, in matrix entries
 _SMALLEST_FLOAT32_PIVOT = 3e-5
@@ -68,11 +69,18 @@ class Curvature:
         return replace(self, scale=other.scale, stretch=1.0)
 
 
-def factoring_cost(design: Design) -> float:
+def _stride(problem: Problem) -> int:
+    """Where the Hessian is only a model anyway, a share of the rows measures it well enough."""
+    design = problem.design
+    return 1 if problem.linear else design.n_rows // (_ROWS_PER_COLUMN * design.width + 4000) | 1
+
+
+def factoring_cost(problem: Problem) -> float:
     """How many iterations cost as much as measuring and factoring the whole Hessian."""
+    design = problem.design
     if design.width > _MAX_FACTORED_WIDTH:
         return np.inf
-    cost = design.gram_work() + design.width**3 / 200
+    cost = design.gram_work() / _stride(problem) + design.width**3 / 200
     return cost / (design.pass_work() + _ITERATION_OVERHEAD)
 
 
@@ -91,6 +99,8 @@ def measure_curvature(
     it the model thinks that such a row can be moved any distance for free.
     """
     design, row_weights = problem.design, problem.row_curvature(point, multipliers)
+    stride = 1 if damping else _stride(problem)
+    rows = design if stride == 1 else design.thinned(stride)
     penalty = problem.penalty_curvature(point, multipliers)
 
     def total(product: Callable[[Block, np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +114,7 @@ def measure_curvature(
             with np.errstate(over="ignore", invalid="ignore"):  # float32 may overflow
                 return product(block, weights), weights.sum()
 
-        result, mass = design.total(on_block)
+        result, mass = (stride * total for total in rows.total(on_block))
         # A constant column is rounding noise once centred, and must not be scaled up to a signal.
         floor = np.full(design.width, 1e-200)
         floor[: len(design.centre)] += mass * (1e-7 * design.centre) ** 2

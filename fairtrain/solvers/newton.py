@@ -99,7 +99,7 @@ def minimize(
     multipliers: np.ndarray | None = None,
 ) -> Solution:
     """Iterate from ``start`` until under ``tol`` of the objective is left to gain."""
-    point, cost = start, factoring_cost(problem.design)
+    point, cost = start, factoring_cost(problem)
     longest = np.inf if problem.linear else _LONGEST_CORRECTION
     multipliers = np.zeros(len(point.values)) if multipliers is None else multipliers
 

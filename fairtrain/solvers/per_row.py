@@ -2,15 +2,14 @@
 
 A limit on a row's loss is a limit on its score, so the least covariance is a linear programme
 with a constraint for each row. A small multiple of the loss is added, which picks the least loss
-among equally fair models, and the penalty, which keeps rare columns' coefficients from running away.
+among equally fair models, and the penalty, which holds back the coefficients of rare columns.
 The feasible set is thin and degenerate, which suits an interior-point method, so each Newton step
 goes to cvxpy. Few rows bind, and they are added as they are found broken.
 """
 
-import warnings
-
 import numpy as np
 
+from .reference import solve_in_cvxpy
 from .zafar import CovarianceFit, CovarianceSolver
 
 MAX_WIDTH = 1000  # the binding rows are held as a dense matrix
@@ -79,9 +78,5 @@ def _newton_step(
         cp.Minimize(covariance + _LOSS_WEIGHT * ((gradient * units) @ step + curved)),
         [(rows * units / lengths[:, None]) @ step <= limits],
     )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")  # the caller steps back
-        problem.solve(solver=cp.CLARABEL)
-    if step.value is None:
-        raise RuntimeError(f"cvxpy did not solve a per_row step; its status is {problem.status}.")
+    solve_in_cvxpy(problem)
     return anchor + units * step.value, float(curved.value)

@@ -59,16 +59,10 @@ class CvxpySolver:
         is_convex = all(constraint.is_dcp() for constraint in constraints)
         objective *= (design.n_rows if is_convex else 1) / loss.total
         problem = cp.Problem(cp.Minimize(objective), constraints)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Solution may be inaccurate")  # we check it ourselves
-            if is_convex:
-                problem.solve(solver=cp.CLARABEL)
-            else:
-                weights, offset = design.to_coefficients(self.unconstrained().theta)
-                scaled.value, intercept.value = weights / unit, offset
-                self._solve_by_dccp(problem)
-        if scaled.value is None:
-            raise RuntimeError(f"cvxpy did not solve the problem; its status is {problem.status}.")
+        if not is_convex:
+            weights, offset = design.to_coefficients(self.unconstrained().theta)
+            scaled.value, intercept.value = weights / unit, offset
+        solve_in_cvxpy(problem, None if is_convex else self.max_iter)
         offset = float(intercept.value) if design.intercept else 0.0
         theta = design.from_coefficients(scaled.value * unit, offset)
         point = HingeProblem(loss, covariances, 1.0).evaluate(theta)
@@ -77,12 +71,35 @@ class CvxpySolver:
             theta, point.objective, point.details, n_iter, problem.status.startswith("optimal")
         )
 
-    def _solve_by_dccp(self, problem: Any) -> None:
-        import dccp
 
-        dccp.dccp(
-            problem, tau_ini=_TAU, mu=_MU, max_iter=self.max_iter, max_slack=1e-7, solver="CLARABEL"
-        )
+def solve_in_cvxpy(problem: Any, dccp_iterations: int | None = None) -> None:
+    """Solve with Clarabel, through dccp if it is given iterations. The caller checks the result."""
+    import cvxpy as cp
+
+    # Shorter steps than the default stall less often in the logistic loss's exponential cones.
+    options = {"solver": cp.CLARABEL, "max_step_fraction": 0.9}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        try:
+            if dccp_iterations is None:
+                problem.solve(**options)
+            else:
+                from dccp import dccp
+
+                dccp(
+                    problem,
+                    tau_ini=_TAU,
+                    mu=_MU,
+                    max_iter=dccp_iterations,
+                    max_slack=1e-7,
+                    **options,
+                )
+        except cp.SolverError as error:
+            raise RuntimeError(
+                "cvxpy's solver stalled. Lower C, or rescale the columns."
+            ) from error
+    if any(variable.value is None for variable in problem.variables()):
+        raise RuntimeError(f"cvxpy did not solve the problem; its status is {problem.status}.")
 
 
 def _hinge_sum(shares: np.ndarray, errors: Any) -> Any:

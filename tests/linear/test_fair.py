@@ -1,11 +1,14 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import binom, norm
+from scipy.stats import binom
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
+from benchmarks.certification import breaks_bound, sample
 from fairtrain import BoundNotMetError, FairLogisticRegression
 from fairtrain.core.criteria import CRITERIA
 from fairtrain.metrics import group_rates, parity_difference, parity_ratio
@@ -109,19 +112,7 @@ def test_an_impossible_bound_raises_with_the_best_value():
 
 
 class TestConfidence:
-    """Features are normal around a mean for each group, so a model's true rates are known."""
-
-    MEANS = np.array([[0.0, -0.4, 0.0], [0.0, 0.4, 0.2]])
-
-    def sample(self, seed, n_rows, minority):
-        rng = np.random.default_rng(seed)
-        groups = (rng.random(n_rows) > minority).astype(int)
-        X = rng.normal(size=(n_rows, 3)) + self.MEANS[groups]
-        return X, (X @ [1.5, 1, 0.5] + rng.logistic(size=n_rows) > 0).astype(int), groups
-
-    def true_rates(self, model):
-        w = model.coef_[0]
-        return norm.cdf((self.MEANS @ w + model.intercept_) / np.linalg.norm(w))
+    """A small run of the simulation in benchmarks/certification.py."""
 
     @pytest.mark.parametrize(
         ("bound", "minority"), [({"max_difference": 0.15}, 0.5), ({"min_ratio": 0.6}, 0.05)]
@@ -130,14 +121,11 @@ class TestConfidence:
         runs, certified, broken = 60, 0, 0
         for seed in range(runs):
             try:
-                model = fit(*self.sample(seed, 4000, minority), confidence=0.95, **bound)
+                model = fit(*astuple(sample(seed, 4000, minority)), confidence=0.95, **bound)
             except BoundNotMetError:
                 continue
-            low, high = np.sort(self.true_rates(model))
             certified += 1
-            broken += high - low > bound.get("max_difference", 1) or low / high < bound.get(
-                "min_ratio", 0
-            )
+            broken += breaks_bound(model)
         assert certified > runs / 2
         assert broken <= binom.ppf(0.99, runs, 0.05)
 
@@ -151,7 +139,7 @@ class TestConfidence:
         assert sure.score(X[test], y[test]) >= plain.score(X[test], y[test]) - 0.01
 
     def test_too_few_rows_say_who_is_short_and_what_would_do(self):
-        X, y, groups = self.sample(0, 1500, 0.05)
+        X, y, groups = astuple(sample(0, 1500, 0.05))
         names = np.array(["few", "many"])[groups]
         pattern = (
             r"'few' is shortest.*roughly [\d,]+ training rows.*could certify a difference 0\.\d"
@@ -160,6 +148,6 @@ class TestConfidence:
             fit(X, y, names, max_difference=0.05, confidence=0.95)
 
     def test_unequal_weights_are_refused(self):
-        X, y, groups = self.sample(0, 500, 0.5)
+        X, y, groups = astuple(sample(0, 500, 0.5))
         with pytest.raises(ValueError, match="unequal sample weights"):
             FairLogisticRegression(confidence=0.95).fit(X, y, 1 + y, sensitive_features=groups)
