@@ -27,7 +27,7 @@ CRITERIA = ("demographic_parity", "equalized_odds")
 BOUNDS = (0.005, 0.02, 0.05, 0.1, 0.15)
 # fairlearn builds dozens of models for each point, so it gets fewer points and splits.
 FAIRLEARN_BOUNDS = (0.005, 0.02, 0.1)
-FAIRLEARN_SPLITS = {"Adult": 4, "COMPAS": 10, "Dutch": 4}
+FAIRLEARN_SPLITS = {"Adult": 3, "COMPAS": 10, "Dutch": 3}
 DEFAULT_TREES = {"n_estimators": 100, "num_leaves": 31}
 SMALL_TREES = {"n_estimators": 50, "num_leaves": 6}  # the defaults overfit COMPAS
 
@@ -37,7 +37,8 @@ def fairtrain(
 ) -> peers.Decisions:
     from fairtrain import FairGradientBoostingClassifier
 
-    model = FairGradientBoostingClassifier(criterion)
+    model = FairGradientBoostingClassifier(criterion, n_jobs=1, progress=False)
+    bounds = [1.0, *bounds]  # a sweep starts from the unconstrained trees
     path = model._fit_path(train.X, train.y, "max_difference", bounds, None, train.groups)
     for bound, fitted in zip(bounds, path, strict=True):
         if isinstance(fitted, Exception):
@@ -85,6 +86,77 @@ def run(methods: Sequence[str], n_splits: int) -> None:
             measure(method, name, data[name], criterion, split).to_csv(path, index=False)
 
 
+def mean_points(runs: pd.DataFrame) -> pd.DataFrame:
+    by_setting = runs.groupby(["data", "criterion", "method", "trees", "bound"], as_index=False)
+    return by_setting.agg(
+        splits=("split", "nunique"), accuracy=("accuracy", "mean"), gap=("gap", "mean")
+    )
+
+
+def margins(runs: pd.DataFrame) -> pd.DataFrame:
+    """Our accuracy less each peer point's, at that point's gap and on the splits that it ran.
+
+    Our curve joins our undominated points by straight lines. Left of them the margin is NaN.
+    """
+    tables = []
+    for (name, criterion, method), theirs in runs.groupby(["data", "criterion", "method"]):
+        same = (runs.data == name) & (runs.criterion == criterion) & runs.split.isin(theirs.split)
+        ours = mean_points(runs[same & (runs.method == "fairtrain")]).sort_values("gap")
+        if method != "fairtrain" and len(ours):
+            ours, points = ours[ours.accuracy == ours.accuracy.cummax()], mean_points(theirs)
+            reached = np.interp(points.gap, ours.gap, ours.accuracy, left=np.nan)
+            tables.append(points.assign(margin=reached - points.accuracy))
+    return pd.concat(tables)
+
+
+def plot(runs: pd.DataFrame, path: Path) -> None:
+    """A panel shows only the splits that all its methods ran, so that the curves compare."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(12, 7.2), layout="constrained")
+    panels = figure.subplots(len(CRITERIA), len(DATA_SETS)).ravel()
+    colours = ("black", "C0", "C1", "C2", "C9", "C4", "C7")
+    handles: dict[str, Any] = {}
+    for ax, (criterion, name) in zip(panels, itertools.product(CRITERIA, DATA_SETS), strict=True):
+        shown = runs[(runs.data == name) & (runs.criterion == criterion)]
+        n_splits = shown.groupby("method").split.nunique().min()
+        points = mean_points(shown[shown.split < n_splits])
+        for method, colour in zip(METHODS, colours, strict=True):
+            for trees, curve in points[points.method == method].groupby("trees"):
+                sees_group = method == "group thresholds"
+                (line,) = ax.plot(
+                    curve.gap,
+                    curve.accuracy,
+                    color=colour,
+                    marker="o",
+                    markersize=4,
+                    markerfacecolor=colour if trees == "default" else "white",
+                    linestyle=":" if sees_group else "-",
+                    linewidth=2.2 if method == "fairtrain" else 1,
+                )
+                handles.setdefault(method + " (sees the group)" * sees_group, line)
+        ax.set_title(f"{name}, {criterion.replace('_', ' ')} ({n_splits} splits)", fontsize=11)
+        ax.set_xlim(left=0)
+        ax.grid(alpha=0.3)
+    figure.supxlabel("Mean held-out gap (hollow marks: the peer with small trees)", fontsize=11)
+    figure.supylabel("Mean held-out accuracy", fontsize=11)
+    figure.legend(handles.values(), handles, loc="outside upper center", ncols=7, frameon=False)
+    figure.savefig(path, dpi=100)
+
+
+def report() -> None:
+    runs = pd.concat(map(pd.read_csv, (RESULTS / "runs").glob("*.csv")), ignore_index=True)
+    points, beside = mean_points(runs), margins(runs)
+    points.to_csv(RESULTS / "points.csv", index=False)
+    beside.to_csv(RESULTS / "margins.csv", index=False)
+    plot(runs, RESULTS / "boosting.png")
+    print(points[points.bound == 0.02].round(4).to_string(index=False))
+    worst = beside.groupby(["data", "criterion", "method"]).margin.agg(
+        least="min", mean="mean", left_of_our_curve=lambda margin: margin.isna().sum()
+    )
+    print(worst.round(4).to_string())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS))
@@ -92,6 +164,7 @@ def main() -> None:
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):
         run(options.methods, options.splits)
+    report()
 
 
 if __name__ == "__main__":

@@ -32,8 +32,6 @@ from ..solvers.boost import BoostSolver, Schedule
 from ..solvers.boost_trees import Grower, import_lightgbm, raw_scores, weighted_sum
 from .inputs import categorical_columns, monotone_directions, tree_matrix, validation_split
 
-_ROWS_PER_LEAF = 400
-
 
 @dataclass
 class _Task:
@@ -70,14 +68,14 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         The probability of ``pos_label`` above which it is decided. The bound is on those decisions.
     validation_fraction : float, optional
         The share of each group and label on which the bound is enforced and boosting is stopped.
-        By default it falls from 40% of 4,000 rows to 20% of 30,000 and 10% of a million.
+        By default it falls from 50% of 4,000 rows to 20% of 30,000 and 10% of a million.
     n_estimators : int, default=300
         The most trees to fit to the labels. The corrections add to them.
-    early_stopping_rounds : int or None, default=10
+    early_stopping_rounds : int or None, default=20
         Stop once so many rounds have not lowered the validation loss; None never stops early.
     learning_rate : float, default=0.1
     num_leaves : int, optional
-        By default one for each 400 fitting rows, from 4 to 31.
+        By default a ninth of the square root of the fitting rows, from 4 to 31.
     max_depth : int, optional
     min_child_samples : int, optional
         The fewest rows in a leaf. By default 20, or a tenth of the fitting rows if that is less.
@@ -121,7 +119,7 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         threshold: float = 0.5,
         validation_fraction: float | None = None,
         n_estimators: int = 300,
-        early_stopping_rounds: int | None = 10,
+        early_stopping_rounds: int | None = 20,
         learning_rate: float = 0.1,
         num_leaves: int | None = None,
         max_depth: int | None = None,
@@ -192,7 +190,7 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
     def _tree_parameters(self, n_rows: int, schema: Schema, seed: int) -> dict[str, Any]:
         parameters = {
             "learning_rate": self.learning_rate,
-            "num_leaves": self.num_leaves or int(np.clip(n_rows // _ROWS_PER_LEAF, 4, 31)),
+            "num_leaves": self.num_leaves or int(np.clip(np.sqrt(n_rows) / 9, 4, 31)),
             "max_depth": self.max_depth or -1,
             "min_data_in_leaf": self.min_child_samples or int(np.clip(n_rows // 10, 1, 20)),
             "bagging_fraction": self.subsample,

@@ -1,4 +1,4 @@
-"""From a training set to what LightGBM reads: one matrix, two parts of its rows, and constraints."""
+"""What LightGBM reads: one matrix, two parts of its rows, and the monotone constraints."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -38,8 +38,8 @@ def validation_split(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to grow trees on, and the rows to enforce the bound on."""
     if fraction is None:
-        # The noise of a gap depends on the number of held rows, so large tables spare a less share.
-        fraction = float(np.interp(np.log10(len(targets)), (3.6, 4.5, 6), (0.4, 0.2, 0.1)))
+        # The noise of a gap depends on the number of held rows, so large tables need a low share.
+        fraction = float(np.interp(np.log10(len(targets)), (3.6, 4.5, 6), (0.5, 0.2, 0.1)))
     positions = stratified_positions(targets, random_state)
     is_held = positions < fraction
     # However small a group is, it must not drop out of the bound.

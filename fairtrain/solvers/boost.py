@@ -72,7 +72,7 @@ class BoostSolver:
         with progress_bar(schedule.n_rounds, "Trees", schedule.progress) as bar:
             self.labels = grower.grow(
                 [part.positive for part in self.parts],
-                self._loss_weights,
+                [None if weight is None else _relative(weight) for weight in self._loss_weights],
                 schedule.n_rounds,
                 schedule.patience,
                 bar.update,
@@ -101,7 +101,9 @@ class BoostSolver:
     def _solver(self, used: tuple[int, ...]) -> RateSolver:
         if used not in self._solvers:
             design = Design(np.ascontiguousarray(self._columns[:, list(used)]), None, True)
-            loss = LogLoss(design, self.held.positive, self._loss_weights[1], 1.0)
+            weight = self._loss_weights[1]
+            C = 1.0 if weight is None else 1 / weight.mean()
+            loss = LogLoss(design, self.held.positive, weight, C)
             self._solvers[used] = RateSolver(
                 loss, Cells(self.held), self.threshold, self.class_weights, 1e-6, 100
             )
@@ -192,7 +194,7 @@ def _relative(weight: np.ndarray) -> np.ndarray:
 
 
 def _loss_weights(targets: Targets, class_weights: np.ndarray) -> np.ndarray | None:
-    if targets.weight is None and class_weights[0] == class_weights[1]:
+    if targets.weight is None and (class_weights == 1).all():
         return None
     by_class = class_weights.take(targets.positive.view(np.int8))
-    return _relative(by_class if targets.weight is None else by_class * targets.weight)
+    return by_class if targets.weight is None else by_class * targets.weight

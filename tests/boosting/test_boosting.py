@@ -1,0 +1,317 @@
+import pickle
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.special import expit
+from sklearn.base import clone
+from sklearn.metrics import log_loss, roc_auc_score
+
+from fairtrain import BoundNotMetError, FairnessWarning, fairness_frontier
+from fairtrain import FairGradientBoostingClassifier as Model
+from fairtrain.boosting.inputs import validation_split
+from fairtrain.core.criteria import CRITERIA
+from fairtrain.core.groups import read_groups
+from fairtrain.core.training import Targets
+from fairtrain.datasets import load_adult
+from fairtrain.metrics import parity_difference, parity_ratio
+from fairtrain.solvers.boost_trees import Grower
+
+lightgbm = pytest.importorskip("lightgbm")
+pytestmark = pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
+
+
+def make(n=4000, n_groups=2, seed=0):
+    """The first two columns betray the group, and the label is not linear in the others."""
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(n_groups, size=n)
+    X = rng.standard_normal((n, 5))
+    X[:, 0] += np.cos(2 * np.pi * groups / n_groups)
+    X[:, 1] += np.sin(2 * np.pi * groups / n_groups)
+    scores = 0.8 * (X[:, 0] + X[:, 1]) + 2 * X[:, 2] + 2 * (np.abs(X[:, 3]) - 0.8)
+    return X, (scores + rng.logistic(size=n) > 0).astype(int), groups
+
+
+def fit(X, y, groups, weight=None, **parameters):
+    return Model(n_jobs=1, **parameters).fit(X, y, weight, sensitive_features=groups)
+
+
+def split(y, groups):
+    return validation_split(Targets(y == 1, None, read_groups(groups)), None, 0)
+
+
+def make_frame(n=3000):
+    X, y, groups = make(n)
+    frame = pd.DataFrame(
+        {
+            "band: {x}": pd.cut(X[:, 2], [-9, -1, 0, 1, 9], labels=list("cadb")).astype(str),
+            "sex": groups,
+            "proxy": X[:, 0],
+            "gappy": np.where(np.abs(X[:, 3]) > 1, np.nan, X[:, 4]),
+            "constant": 1.0,
+        }
+    )
+    return frame, y, groups
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(
+    criterion=st.sampled_from(list(CRITERIA)),
+    n_groups=st.integers(2, 9),
+    bound=st.sampled_from([{"max_difference": 0.08}, {"min_ratio": 0.8}]),
+    threshold=st.sampled_from([0.5, 0.3]),
+    weighted=st.booleans(),
+    seed=st.integers(0, 100),
+)
+def test_the_bound_holds_on_the_validation_rows(
+    criterion, n_groups, bound, threshold, weighted, seed
+):
+    X, y, groups = make(2000, n_groups, seed)
+    X = X.round(seed % 2)  # ties
+    weight = np.random.default_rng(seed).uniform(0.5, 2, len(y)) if weighted else None
+    try:
+        model = fit(X, y, groups, weight, criterion=criterion, threshold=threshold, **bound)
+    except BoundNotMetError:
+        assert criterion in ("accuracy_parity", "predictive_parity", "sufficiency")
+        return  # a constant decision meets the others
+    _, held = split(y, groups)
+    rows = {
+        "y_true": y[held],
+        "y_pred": model.predict(X[held]),
+        "sensitive_features": groups[held],
+        "sample_weight": None if weight is None else weight[held],
+        "criterion": criterion,
+    }
+    assert parity_difference(**rows) <= bound.get("max_difference", 1)
+    assert parity_difference(**rows) == pytest.approx(model.validation_difference_)
+    if "min_ratio" in bound:
+        assert model.validation_ratio_ == pytest.approx(parity_ratio(**rows))
+        assert parity_ratio(**rows) >= 0.8
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_groups"),
+    [("demographic_parity", 2), ("equalized_odds", 2), ("demographic_parity", 4)],
+)
+def test_the_bound_carries_over_to_new_rows_at_a_modest_price(criterion, n_groups):
+    train, (X, y, groups) = make(20_000, n_groups), make(40_000, n_groups, seed=1)
+    free, fair = (fit(*train, criterion=criterion, max_difference=d) for d in (1, 0.02))
+    before, after = (
+        parity_difference(y, model.predict(X), sensitive_features=groups, criterion=criterion)
+        for model in (free, fair)
+    )
+    assert after < 0.06 < before
+    # Dropping the two proxies is fair too, so a good method does at least about as well.
+    blind = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(train[0][:, 2:], train[1])
+    assert fair.score(X, y) > blind.score(X[:, 2:], y) - 0.003
+    assert log_loss(y, fair.predict_proba(X)) < log_loss(y, blind.predict_proba(X[:, 2:])) + 0.01
+
+
+def test_adult():
+    adult = load_adult()
+    X, y, sex = adult.data, adult.target, adult.sensitive_features["sex"]
+    model = fit(X[:34_000], y[:34_000], sex[:34_000])
+    X, y, sex = X[34_000:], y[34_000:], sex[34_000:]
+    assert model.score(X, y) > 0.848
+    assert parity_difference(y, model.predict(X), sensitive_features=sex) < 0.04
+
+
+def test_a_bound_that_is_met_already_gives_plain_lightgbm_on_the_fitting_rows():
+    X, y, groups = make()
+    trees = {"n_estimators": 20, "num_leaves": 7, "reg_lambda": 2.0, "learning_rate": 0.2}
+    model = fit(X, y, groups, max_difference=1, early_stopping_rounds=None, **trees)
+    fitting, _ = split(y, groups)
+    plain = lightgbm.LGBMClassifier(**trees, verbose=-1, n_jobs=1).fit(X[fitting], y[fitting])
+    np.testing.assert_allclose(model.predict_proba(X), plain.predict_proba(X), atol=1e-12)
+    assert model.n_trees_ == model.n_estimators_ == 20
+
+
+def test_early_stopping_keeps_the_round_that_lightgbm_would():
+    X, y, groups = make()
+    model = fit(X, y, groups, max_difference=1, num_leaves=31)
+    fitting, held = split(y, groups)
+    plain = lightgbm.train(
+        {"objective": "binary", "verbose": -1, "num_threads": 1},
+        lightgbm.Dataset(X[fitting], y[fitting]),
+        300,
+        [lightgbm.Dataset(X[held], y[held])],
+        callbacks=[lightgbm.early_stopping(20, verbose=False)],
+    )
+    assert model.n_estimators_ == plain.best_iteration < 100
+
+
+@pytest.mark.parametrize("pos_label", ["no", "yes"])
+def test_the_booster_is_the_whole_model(pos_label):
+    frame, y, _ = make_frame()
+    labels = np.array(["no", "yes"])[y]
+    model = fit(frame, labels, None, sensitive_columns="sex", pos_label=pos_label, threshold=0.4)
+    inputs, booster = model.booster_input(frame), model.booster_
+    assert list(inputs) == ["band: {x}", "proxy", "gappy", "constant"]
+    assert booster.num_trees() == model.n_trees_ > model.n_estimators_
+    probability = model.predict_proba(frame)
+    assert roc_auc_score(y, probability[:, 1]) > 0.75
+    np.testing.assert_allclose(booster.predict(inputs), probability[:, 1])
+    contributions = booster.predict(inputs, pred_contrib=True)
+    np.testing.assert_allclose(expit(contributions.sum(axis=1)), probability[:, 1])
+    above = probability[:, int(pos_label == "yes")] > 0.4
+    np.testing.assert_array_equal(model.predict(frame) == pos_label, above)
+
+
+def test_categories_missing_values_and_importances():
+    frame, y, _ = make_frame()
+    model = fit(frame, y, None, sensitive_columns="sex")
+    shares = dict(zip(frame, model.feature_importances_, strict=True))
+    assert shares["sex"] == shares["constant"] == 0
+    assert shares["band: {x}"] > shares["gappy"] > 0.05  # only its being missing tells anything
+    assert sum(shares.values()) == pytest.approx(1)
+    shuffled = frame.drop(columns="sex").iloc[:, ::-1]
+    np.testing.assert_array_equal(model.predict(shuffled), model.predict(frame))
+    unseen = frame.assign(**{"band: {x}": "new"})
+    assert model.booster_input(unseen)["band: {x}"].isna().all()
+    assert np.isfinite(model.predict_proba(unseen)).all()
+
+
+def test_sparse_rows_give_the_model_of_dense_ones():
+    X, y, groups = make()
+    X = np.maximum(X, 0)
+    dense, stored = fit(X, y, groups), fit(sparse.csc_array(X), y, groups)
+    np.testing.assert_allclose(
+        stored.predict_proba(sparse.csr_array(X)), dense.predict_proba(X), atol=1e-6
+    )
+
+
+@pytest.mark.parametrize("criterion", ["demographic_parity", "equalized_odds"])
+@pytest.mark.parametrize("directions", [{0: 1}, {0: 1, 1: -1, 3: 1}, [1, 1, 1, 1, 1]])
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_monotone_constraints_hold_for_the_corrected_model(criterion, directions, pos_label):
+    # The bound pulls against the label in column 0, so a free correction would bend it back.
+    X, y, groups = make(n_groups=3)
+    y = y if pos_label else 1 - y
+    model = fit(
+        X, y, groups, criterion=criterion, monotone_constraints=directions, pos_label=pos_label
+    )
+    assert model.validation_difference_ <= 0.02
+    for column, sign in directions.items() if type(directions) is dict else enumerate(directions):
+        grid = np.repeat(X[:40, None], 50, axis=1)
+        grid[..., column] = np.linspace(-3, 3, 50)
+        chance = model.predict_proba(grid.reshape(-1, 5))[:, pos_label].reshape(40, 50)
+        assert (sign * np.diff(chance)).min() >= -1e-12
+
+
+def test_weights_steer_the_trees_and_their_unit_does_not():
+    X, y, groups = make()
+    weight = np.where(y == 1, 5.3, 1.1)
+    heavy, tiny = (fit(X, y, groups, unit * weight) for unit in (1, 2.0**-30))
+    plain, by_class = fit(X, y, groups), fit(X, y, groups, class_weight={1: 5})
+    np.testing.assert_allclose(heavy.predict_proba(X), tiny.predict_proba(X), atol=1e-6)
+    assert min(heavy.predict(X).mean(), by_class.predict(X).mean()) > plain.predict(X).mean() + 0.1
+
+
+def test_fits_repeat_and_the_state_is_plain():
+    X, y, groups = make()
+    model = fit(X, y, groups, subsample=0.7, colsample_bytree=0.8)
+    again = clone(model).set_params(n_jobs=2).fit(X, y, sensitive_features=groups)
+    stored = pickle.dumps(model)
+    assert b"lightgbm" not in stored
+    assert b"fairtrain." not in stored
+    for other in (again, pickle.loads(stored)):
+        np.testing.assert_array_equal(other.predict_proba(X), model.predict_proba(X))
+
+
+def test_a_sweep_grows_its_trees_once(monkeypatch):
+    X, y, groups = make()
+    calls, grow = [], Grower.grow
+    monkeypatch.setattr(Grower, "grow", lambda *a, **k: calls.append(1) or grow(*a, **k))
+    path = list(Model()._fit_path(X, y, "max_difference", [1, 0.1, 0.05, 0.01], None, groups))
+    assert len(calls) == 2
+    assert [m.validation_difference_ <= m.max_difference for m in path] == [True] * 4
+    assert path[0].score(X, y) > path[-1].score(X, y)
+
+
+def test_it_joins_the_frontier():
+    X, y, groups = make()
+    table = fairness_frontier(Model(), X, y, sensitive_features=groups, n_points=4).table
+    assert table["difference"].max() > 0.15 > 0.05 > table["difference"].min()
+
+
+def test_confidence_holds_for_the_population_or_raises():
+    X, y, groups = make(100_000, seed=99)
+    for seed in range(3):
+        model = fit(*make(15_000, seed=seed), max_difference=0.08, confidence=0.95)
+        assert parity_difference(y, model.predict(X), sensitive_features=groups) <= 0.08
+        assert model.score(X, y) > 0.75
+    with pytest.raises(BoundNotMetError, match="Too few rows to certify"):
+        fit(*make(500), confidence=0.95)
+
+
+def test_the_certifying_rows_steer_no_tree():
+    X, y, groups = make()
+    certifying = np.random.RandomState(0).permutation(len(y))[:1600]
+    other_X, other_y = X.copy(), y.copy()
+    other_X[certifying], other_y[certifying] = 0, 1
+    one, other = (
+        Model(confidence=0.9)._prepare(*rows, None, groups).solver.solve(Model()._bound)
+        for rows in ((X, y), (other_X, other_y))
+    )
+    assert [e.text for e in one.ensembles] == [e.text for e in other.ensembles]
+    np.testing.assert_array_equal(one.weights, other.weights)
+
+
+def test_an_impossible_bound_raises_and_leaves_no_model():
+    groups = np.arange(1000) % 2
+    y = (np.arange(1000) // 2 % 10 < np.where(groups, 9, 6)).astype(int)
+    model = Model("accuracy_parity")
+    with pytest.raises(BoundNotMetError, match=r"validation rows.*difference 0\.3"):
+        model.fit(np.ones((1000, 2)), y, sensitive_features=groups)
+    assert not hasattr(model, "classes_")
+
+
+def test_a_group_of_one_row_stays_in_the_bound():
+    X, y, groups = make(1000)
+    groups[0] = 7
+    with pytest.warns(FairnessWarning, match="groups 7"):
+        model = fit(X, y, groups)
+    assert parity_difference(y, model.predict(X), sensitive_features=groups) < 0.05
+
+
+@pytest.mark.parametrize("n", [8, 12, 30, 100])
+@pytest.mark.parametrize("criterion", ["demographic_parity", "equalized_odds"])
+def test_tiny_tables(n, criterion):
+    X, y, groups = make(n)[0], np.arange(n) // 2 % 2, np.arange(n) % 2
+    model = fit(X, y, groups, criterion=criterion)
+    assert model.validation_difference_ <= 0.02
+    assert np.isfinite(model.predict_proba(X)).all()
+
+
+def test_many_groups_cost_a_limited_number_of_trees():
+    model = fit(*make(20_000, 40), max_difference=0.2)
+    assert model.n_estimators_ < model.n_trees_ <= model.n_estimators_ + 12 * 15
+    assert model.score(*make(5000, 40, seed=1)[:2]) > 0.75
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"monotone_constraints": {"proxi": 1}}, "'proxi'.*'proxy'"),
+        ({"monotone_constraints": {"band: {x}": 1}}, "holds categories"),
+        ({"monotone_constraints": [1, 0]}, "each of the 5 columns"),
+        ({"monotone_constraints": {"proxy": 2}}, "-1, 0 or 1"),
+        ({"validation_fraction": 1}, "validation_fraction"),
+        ({"num_leaves": 1}, "num_leaves"),
+        ({"subsample": 0}, "subsample"),
+    ],
+)
+def test_bad_parameters(parameters, message):
+    frame, y, _ = make_frame(300)
+    with pytest.raises(ValueError, match=message):
+        fit(frame, y, None, sensitive_columns="sex", **parameters)
+
+
+def test_without_lightgbm_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    with pytest.raises(ImportError, match=r"fairtrain\[boosting\]"):
+        fit(*make(100))
