@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from fairlearn.reductions import ExponentiatedGradient, GridSearch, UtilityParity
+from fairlearn.reductions import ErrorRate, ExponentiatedGradient, GridSearch, UtilityParity
 
 from ..core.bounds import Bound
 from ..core.training import Targets, TrainingSet
@@ -17,6 +17,7 @@ from .wrapping import Inputs, fit_clone, labels_of
 
 # Keeps a mixture that lies on the bound from crossing it by rounding.
 _INSIDE = 1 - 1e-7
+_TIE_BREAK = 1e-13
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Candidate:
 
     model: Any
     table: np.ndarray
-    errors: int
+    errors: float
 
 
 class _Oracle:
@@ -40,12 +41,30 @@ class _Oracle:
     def fit(self, rows: np.ndarray, y: Any, sample_weight: Any) -> Self:
         inputs, data = self.inputs, self.data
         labels = labels_of(np.asarray(y) == 1, data.classes, data.pos_label)
-        self.model = fit_clone(inputs.estimator, inputs.X, labels, np.array(sample_weight, float))
+        costs = np.array(sample_weight, float)
+        if data.targets.weight is not None:
+            costs *= data.targets.weight.mean()  # back to the scale that the penalty is set against
+        self.model = fit_clone(inputs.estimator, inputs.X, labels, costs)
         self.decisions = np.asarray(self.model.predict(inputs.X)) == data.pos_label
         return self
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         return self.decisions.astype(int)
+
+
+class _WeightedErrors(ErrorRate):
+    """fairlearn's objective, for weights that average 1."""
+
+    def __init__(self, weight: np.ndarray) -> None:
+        super().__init__()
+        self.weight = weight
+
+    def gamma(self, predictor: Any) -> pd.Series:
+        is_wrong = np.ravel(predictor(self.X)) != self.tags["label"].to_numpy()
+        return pd.Series(np.average(is_wrong, weights=self.weight), index=self.index)
+
+    def signed_weights(self, lambda_vec: pd.Series | None = None) -> pd.Series:
+        return super().signed_weights(lambda_vec) * self.weight
 
 
 class _Parity(UtilityParity):
@@ -66,6 +85,7 @@ class _Parity(UtilityParity):
             self.events[counted & known] = rate.name
             self.slack[rate.name] = _INSIDE * _slack(rate.trials(table), bound.max_difference or 0)
         self.counts_errors = bound.rates[0].name == "accuracy"
+        self.weight = None if targets.weight is None else targets.weight / targets.weight.mean()
 
     def load_data(self, X: Any, y: np.ndarray, *, sensitive_features: np.ndarray) -> None:
         super().load_data(
@@ -75,6 +95,25 @@ class _Parity(UtilityParity):
             event=pd.Series(self.events),
             utilities=np.column_stack([y, 1 - y]) if self.counts_errors else None,
         )
+        if self.weight is not None:
+            self._weigh_rows(pd.Series(self.weight), sensitive_features)
+
+    def _weigh_rows(self, weight: pd.Series, groups: np.ndarray) -> None:
+        """fairlearn takes no weights, but it reads every rate through these shares and ``U``."""
+        share = weight / len(weight)
+        self.prob_event = share.groupby(self.tags["event"]).sum()
+        self.prob_group_event = share.groupby([self.tags["event"], self.tags["group_id"]]).sum()
+        for (event, group), group_share in self.prob_group_event.items():
+            counted = weight * (self.events == event)
+            column = counted * (1 / self.prob_event[event] - (groups == group) / group_share)
+            self.U["+", event, group], self.U["-", event, group] = column, -column
+
+    def signed_weights(self, lambda_vec: pd.Series) -> pd.Series:
+        # fairlearn divides by the total cost, which is 0 if these exactly cancel the errors' costs.
+        return super().signed_weights(lambda_vec) - _TIE_BREAK
+
+    def default_objective(self) -> ErrorRate:
+        return ErrorRate() if self.weight is None else _WeightedErrors(self.weight)
 
     def bound(self) -> pd.Series:
         return pd.Series([self.slack[event] for _, event, _ in self.index], index=self.index)
@@ -118,6 +157,6 @@ def _run(search: Any, targets: Targets) -> list[Candidate]:
         decisions = predictor.predict(rows) == 1
         # When all costs point one way, fairlearn skips the oracle and uses a constant.
         model = predictor.model if isinstance(predictor, _Oracle) else bool(decisions[0])
-        errors = int(np.count_nonzero(decisions != targets.positive))
+        errors = targets.error_rate(decisions)
         candidates.append(Candidate(model, targets.tables(decisions)[0], errors))
     return candidates

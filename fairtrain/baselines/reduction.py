@@ -17,7 +17,7 @@ from ..solvers.thresholds import ROUNDING, best_mixture
 from .randomised import RandomisedBaseline, check_linear
 from .wrapping import Inputs, fit_clone, labels_of, prepare_inputs, refuse_frozen, weight_parameter
 
-# fairlearn takes no weights. Whole ones are repeated rows, up to this many on average.
+# fairlearn stops by a rule that counts rows, so whole weights become rows, up to this mean.
 _MOST_REPEATS = 20
 
 
@@ -39,8 +39,7 @@ class ReductionClassifier(RandomisedBaseline):
     ``baselines`` extra; a fitted model does not.
 
     fairlearn cannot bound a ratio between groups, precision, several sensitive columns each
-    alone, or two rates over the same rows. It takes no weights: whole ``sample_weight`` averaging
-    at most 20 is applied by repeating rows, and any other is refused.
+    alone, or two rates over the same rows.
 
     Parameters
     ----------
@@ -154,7 +153,7 @@ class ReductionClassifier(RandomisedBaseline):
         data = read_training_set(
             self, X, y, sample_weight, sensitive_features, needs_pos_label=bound.needs_pos_label
         )
-        data = _without_weights(data)
+        data = _with_repeated_rows(data)
         check_comparable(data.targets, data.targets.tables(data.targets.positive), bound.rates)
         inputs = prepare_inputs(self.estimator, data)
         weight_parameter(inputs.estimator)  # fail here, and not deep inside fairlearn
@@ -210,7 +209,8 @@ class ReductionClassifier(RandomisedBaseline):
         prepared = self._prepare(X, y, sample_weight, sensitive_features)
         data, inputs = prepared.data, prepared.inputs
         labels = labels_of(data.targets.positive, data.classes, data.pos_label)
-        decisions = fit_clone(inputs.estimator, inputs.X, labels, None).predict(inputs.X)
+        model = fit_clone(inputs.estimator, inputs.X, labels, data.targets.weight)
+        decisions = model.predict(inputs.X)
         return bound_sweep(self, data.targets.tables(decisions == data.pos_label), n_points)
 
     def _positive_probability(self, X: Any, sensitive_features: Any) -> np.ndarray:
@@ -233,18 +233,11 @@ class ReductionClassifier(RandomisedBaseline):
         return self._class_probabilities(X, None)
 
 
-def _without_weights(data: TrainingSet) -> TrainingSet:
+def _with_repeated_rows(data: TrainingSet) -> TrainingSet:
     weight = data.targets.weight
-    if weight is None:
+    if weight is None or (weight != weight.round()).any() or weight.mean() > _MOST_REPEATS:
         return data
-    if (weight == weight.round()).all() and weight.mean() <= _MOST_REPEATS:
-        data = data.take(np.repeat(np.arange(len(weight)), weight.astype(int)))
-    elif np.ptp(weight) > 0:
-        raise ValueError(
-            "fairlearn's reductions take no sample_weight. Whole weights that average at most "
-            f"{_MOST_REPEATS} are applied by repeating rows, but these are not such weights. The "
-            "other baselines and FairLogisticRegression take any."
-        )
+    data = data.take(np.repeat(np.arange(len(weight)), weight.astype(int)))
     return replace(data, targets=replace(data.targets, weight=None))
 
 
@@ -255,6 +248,6 @@ def _remix(
     targets = data.targets
     constants = [np.full(len(targets), decision) for decision in (False, True)]
     tables = np.concatenate([tables, *(targets.tables(decisions) for decisions in constants)])
-    errors = np.r_[errors, [np.count_nonzero(d != targets.positive) for d in constants]]
+    errors = np.r_[errors, [targets.error_rate(d) for d in constants]]
     rates = [(rate.events(tables).T, rate.trials(tables[0])) for rate in bound.rates]
     return tables, best_mixture(errors, np.zeros(len(errors), int), rates, bound)

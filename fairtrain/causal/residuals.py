@@ -12,7 +12,7 @@ from sklearn import clone
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import has_fit_parameter
 
-from ..core.columns import column_names, is_frame
+from ..core.columns import as_builtin, column_names, is_frame
 from ..core.design import Design, linear_scores
 from ..core.estimator import Learner, all_or_nothing
 from ..core.features import (
@@ -253,7 +253,8 @@ class CounterfactualResiduals(TransformerMixin, Learner):
         """
         actual, changed, codes = self._read(X, sensitive_features)
         setting, cells = self._setting(group), self._cells()
-        moved = [tuple(setting.get(i, value) for i, value in enumerate(cell)) for cell in cells]
+        stored = {index: as_builtin(value) for index, value in setting.items()}
+        moved = [tuple(stored.get(i, value) for i, value in enumerate(cell)) for cell in cells]
         columns = {}
         for equation in self._equations:
             before = self._expected(equation, actual, codes, cells)
@@ -281,7 +282,7 @@ class CounterfactualResiduals(TransformerMixin, Learner):
         setting = {names.index(name): value for name, value in group.items()}
         for index, value in setting.items():
             known = list(dict.fromkeys(cell[index] for cell in self._cells()[:-1]))
-            if value not in known:
+            if as_builtin(value) not in known:
                 raise ValueError(
                     f"{names[index]!r} was never {value!r} in training; it was {listing(known)}."
                 )

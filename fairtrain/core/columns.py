@@ -125,12 +125,13 @@ def sort_values(values: list[Any]) -> list[Any]:
 
 def as_builtin(value: Any) -> Any:
     """A value as a model stores it: others, such as the intervals of ``pandas.cut``, as text."""
-    return value if type(value) in (str, int, float, bool, tuple) else str(value)
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if type(value) in (str, bytes, int, float, bool, tuple) else str(value)
 
 
 def spelling(value: Any) -> str:
-    """The same text for values that differ only in case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    """The same text for values that differ only in case, spacing, Unicode form or a final dot."""
+    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split()).rstrip(".")
 
 
 def n_rows(data: Any) -> int:

@@ -194,8 +194,6 @@ def _with_column_types(X: Any) -> Any:
         try:
             return X.astype(float)
         except (TypeError, ValueError):
-            if not all(map(pd.api.types.is_scalar, X[0])):
-                raise
             return pd.DataFrame(X)
     return X
 
@@ -251,10 +249,11 @@ def _as_numbers(X: Any, schema: Schema, allow_nan: bool) -> Any:
 
 
 def _frame_values(frame: Any) -> np.ndarray:
-    values = frame.to_numpy() if not isinstance(frame, pd.DataFrame) else None
-    if values is not None and values.dtype != object:
-        return values
-    frame = frame if values is None else pd.DataFrame(values, columns=column_names(frame))
+    if not isinstance(frame, pd.DataFrame):
+        values = nw.from_native(frame, eager_only=True).to_numpy()
+        if values.dtype != object:
+            return values
+        frame = pd.DataFrame(values, columns=column_names(frame))
     dtype = np.float32 if set(frame.dtypes) == {np.dtype(np.float32)} else np.float64
     try:
         return frame.to_numpy(dtype=dtype)

@@ -1,5 +1,6 @@
 """From sensitive features to group codes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,10 @@ from .parameters import check_choice, check_flags
 MAX_GROUPS = 1000
 
 # What a missing value becomes when a column passes through str() or a text file.
-_MISSING_AS_TEXT = {"", "nan", "NaN", "<NA>"}
+_MISSING_AS_TEXT = {"", "nan", "NaN", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null"}
+_FRACTION = re.compile(r"\s*-?\d*\.\d*[1-9]\d*\s*")
+# A few labels such as "1.1" and "1.2" may well be names.
+_FEW_GROUPS = 10
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,8 @@ def _check_discrete(name: Any, values: list[Any]) -> None:
     if len(values) > MAX_GROUPS:
         raise _too_many_groups(name)
     for value in values:
-        if isinstance(value, float) and not value.is_integer():
+        is_fraction = isinstance(value, float) and not value.is_integer()
+        if is_fraction or (len(values) > _FEW_GROUPS and _FRACTION.fullmatch(str(value))):
             raise ValueError(
                 f"The sensitive feature {name!r} holds fractional numbers such as {value!r}, which "
                 "do not name groups. Bin it first, for example with pandas.cut."
@@ -119,7 +124,7 @@ def _too_many_groups(name: Any) -> ValueError:
 
 
 def check_spellings(name: Any, labels: list[Any]) -> None:
-    """Refuse labels that differ only in case, spacing or Unicode form."""
+    """Refuse labels that are one value in several spellings."""
     spellings = defaultdict(list)
     for label in labels:
         spellings[spelling(label)].append(label)

@@ -25,7 +25,7 @@ _DATE = re.compile(r"(?:\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)
 
 def learn_levels(name: Any, column: Any) -> tuple[np.ndarray, list[Any]]:
     """Each training row's position among the column's sorted levels, and those levels."""
-    codes, values = _read(column)
+    codes, values = _read(name, column)
     distinct = set(values)
     is_missing = None in distinct or codes.min() < 0
     distinct.discard(None)
@@ -40,14 +40,14 @@ def learn_levels(name: Any, column: Any) -> tuple[np.ndarray, list[Any]]:
             )
             return np.full(len(codes), -1, dtype=np.int16), []
     levels = sort_values(list(distinct))
-    _warn_of_case(name, levels)
+    _warn_of_spellings(name, levels)
     levels += [None] * bool(is_missing)
     return recode(codes, values, levels), levels
 
 
 def encode_levels(name: Any, column: Any, levels: list[Any]) -> np.ndarray:
     """Each new row's position among the training levels; -1 for a value that is none of them."""
-    codes, values = _read(column)
+    codes, values = _read(name, column)
     if levels and (unseen := set(values).difference(levels, [None])):
         trained = {isinstance(level, str) for level in levels if level is not None}
         if len(trained) == 1 and not any(isinstance(value, str) in trained for value in unseen):
@@ -67,8 +67,14 @@ def dates_error(name: Any) -> ValueError:
     )
 
 
-def _read(column: Any) -> tuple[np.ndarray, list[Any]]:
-    codes, values = factorize(column)
+def _read(name: Any, column: Any) -> tuple[np.ndarray, list[Any]]:
+    try:
+        codes, values = factorize(column)
+    except TypeError as error:
+        raise TypeError(
+            f"Each value in the column {name!r} of this argument must be a string or a number: "
+            f"{error}."
+        ) from error
     return codes, [(x.strip() or None) if isinstance(x, str) else as_builtin(x) for x in values]
 
 
@@ -85,8 +91,9 @@ def _refuse_quantities_as_text(name: Any, values: list[Any]) -> None:
         raise dates_error(name)
     amounts = [x for x in text if _AMOUNT.fullmatch(x)]
     if len(amounts) > 0.75 * len(text):
-        words = [x for x in values if x is not None and not _AMOUNT.fullmatch(str(x))]
-        examples = listing([*sort_values(words)[:3], *amounts[:2]])
+        every = pd.Series(values, dtype=object).dropna()
+        unreadable = every[pd.to_numeric(every, errors="coerce").isna()]
+        examples = listing(unreadable.tolist()[:3] or amounts[:3])
         raise ValueError(
             f"The column {name!r} seems to hold numbers as text, with values such as {examples}. "
             "Convert it, for example with pandas.to_numeric, or with na_values, thousands or "
@@ -94,13 +101,13 @@ def _refuse_quantities_as_text(name: Any, values: list[Any]) -> None:
         )
 
 
-def _warn_of_case(name: Any, levels: list[Any]) -> None:
+def _warn_of_spellings(name: Any, levels: list[Any]) -> None:
     """Only the user knows whether "a" and "A" are one grade or two."""
     seen: dict[str, Any] = {}
     for level in levels:
-        if isinstance(level, str) and seen.setdefault(level.casefold(), level) != level:
+        if isinstance(level, str) and seen.setdefault(spelling(level), level) != level:
             warn(
-                f"The column {name!r} holds both {seen[level.casefold()]!r} and {level!r}, which "
+                f"The column {name!r} holds both {seen[spelling(level)]!r} and {level!r}, which "
                 "count as different categories. Spell them alike if they are the same."
             )
             return

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from .columns import as_columns, check_same_rows, column_names, is_frame, take_rows
+from .columns import as_columns, check_same_rows, column_names, is_frame, spelling, take_rows
 from .features import Schema, as_table, columns_at, new_schema, select_columns
 from .groups import Partition, read_groups
 from .labels import read_labels, resolve_label
@@ -34,6 +34,10 @@ class Targets:
             weight=None if self.weight is None else self.weight[rows],
             partitions=[partition.take(rows) for partition in self.partitions],
         )
+
+    def error_rate(self, decisions: np.ndarray) -> float:
+        """Over all rows, with or without a group."""
+        return float(np.average(decisions != self.positive, weights=self.weight))
 
     def tables(self, decisions: np.ndarray) -> list[np.ndarray]:
         return [part.table(self.positive, decisions, self.weight) for part in self.partitions]
@@ -75,6 +79,11 @@ def read_training_set(
     """
     X = as_table(X)
     y, sample_weight = _indexable(y), _indexable(sample_weight)
+    if _lists_columns(sensitive_features, X):
+        raise ValueError(
+            "sensitive_features takes each row's group. To name columns of X, pass "
+            f"sensitive_columns={sensitive_features!r} to the constructor."
+        )
     check_same_rows(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
     schema = _find_sensitive_columns(estimator, X, sensitive_features, needs_groups)
     weight, _, (X, y, sensitive_features) = drop_weightless(
@@ -126,6 +135,12 @@ def loss_weights(data: TrainingSet, class_weight: Any) -> np.ndarray | None:
     return weights if targets.weight is None else weights * targets.weight
 
 
+def _lists_columns(data: Any, X: Any) -> bool:
+    if not (isinstance(data, list) and 0 < len(data) < X.shape[0] and is_frame(X)):
+        return False
+    return all(isinstance(name, str) and name in column_names(X) for name in data)
+
+
 def _indexable(data: Any) -> Any:
     return np.asarray(data) if hasattr(data, "__array__") and not hasattr(data, "shape") else data
 
@@ -157,8 +172,10 @@ def _find_sensitive_columns(
         )
     sensitive = in_x = [] if named is None else sensitive_positions(X, named)
     if sensitive_features is not None and (names or not hasattr(sensitive_features, "shape")):
-        passed = {name for name, _ in as_columns(sensitive_features, "sensitive_features")}
-        in_x = [p for p, name in enumerate(names) if isinstance(name, str) and name in passed]
+        columns = as_columns(sensitive_features, "sensitive_features")
+        # "Sex" and " sex" are the attribute as much as "sex" is.
+        if passed := {spelling(name) for name, _ in columns if isinstance(name, str)}:
+            in_x = [p for p, x in enumerate(names) if isinstance(x, str) and spelling(x) in passed]
     if not keep and len(in_x) == X.shape[1]:
         raise ValueError("X has no columns besides the sensitive ones.")
     return new_schema(X, sensitive, [] if keep else in_x)

@@ -95,11 +95,42 @@ def test_it_says_what_fairlearn_cannot_do(make_rows, monkeypatch):
     for criterion, weight, message in [
         ("predictive_parity", None, "denominators"),
         (["demographic_parity", "equal_opportunity"], None, "two rates over the same rows"),
-        ("demographic_parity", abs(X[:, 0]), "take no sample_weight"),
-        ("demographic_parity", 1000 + y, "take no sample_weight"),
     ]:
         with pytest.raises(ValueError, match=message):
             ReductionClassifier(criterion=criterion).fit(X, y, weight, sensitive_features=groups)
     monkeypatch.setattr("fairtrain.baselines.reduction.find_spec", lambda name: None)
     with pytest.raises(ImportError, match=r"fairtrain\[baselines\]"):
         ReductionClassifier().fit(X, y, sensitive_features=groups)
+
+
+@pytest.mark.parametrize("criterion", ["demographic_parity", "equalized_odds", "accuracy_parity"])
+def test_fractional_weights_give_the_moments_of_repeated_rows(make_rows, criterion):
+    from fairtrain.baselines.fairlearn_bridge import _Parity
+    from fairtrain.core.bounds import Bound
+    from fairtrain.core.groups import read_groups
+    from fairtrain.core.training import Targets
+
+    X, y, groups = make_rows()
+    repeats, decisions = 1 + 3 * (X[:, 0] > 0), 1 * (X[:, 1] > 0)
+    results = []
+    for rows, weight in [
+        (np.arange(len(y)), repeats / 7),
+        (np.arange(len(y)).repeat(repeats), None),
+    ]:
+        targets = Targets(y[rows] == 1, weight, read_groups(groups[rows]))
+        parity = _Parity(targets, Bound.from_parameters(criterion, 0.02, None))
+        objective = parity.default_objective()
+        for moment in (parity, objective):
+            moment.load_data(rows[:, None], y[rows], sensitive_features=targets.partitions[0].codes)
+        gaps, errors = (m.gamma(lambda r: decisions[r[:, 0]]) for m in (parity, objective))
+        costs = objective.signed_weights() + parity.signed_weights(gaps.clip(lower=0))
+        results.append(np.r_[gaps, errors, np.bincount(rows, costs) / len(rows)])
+    np.testing.assert_allclose(*results, atol=1e-12)
+
+
+def test_costs_that_cancel_exactly_do_not_stop_the_search():
+    y = np.tile([0, 1], 8)
+    model = ReductionClassifier(max_iter=4)
+    with pytest.warns(UserWarning):
+        model.fit(y[:, None], y, sensitive_features=y)
+    assert model.train_difference_ <= 0.02

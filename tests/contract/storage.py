@@ -3,6 +3,8 @@
 import io
 import pickle
 
+import numpy as np
+
 import fairtrain
 from fairtrain import baselines, metrics
 
@@ -22,3 +24,16 @@ def foreign_names(stored):
 
     Recorder(io.BytesIO(stored)).load()
     return {x for x in found - PUBLIC if x[0].split(".")[0] not in ("numpy", "builtins")}
+
+
+def largest_container(stored_object):
+    """The most entries along one axis of any array, list or dict that is pickled with it."""
+    sizes = [0]
+
+    class Recorder(pickle.Pickler):
+        def persistent_id(self, value):
+            if isinstance(value, np.ndarray | list | tuple | dict):
+                sizes.extend(value.shape if isinstance(value, np.ndarray) else [len(value)])
+
+    Recorder(io.BytesIO()).dump(stored_object)
+    return max(sizes)

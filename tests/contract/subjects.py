@@ -42,6 +42,7 @@ SUBJECTS = [
     Subject(fairtrain.FairLogisticRegression),
     Subject(fairtrain.RobustLogisticRegression, {"min_group_share": 0.9}),
     Subject(fairtrain.LipschitzLogisticRegression),
+    Subject(fairtrain.FairGradientBoostingClassifier, {"n_estimators": 20}),
     Subject(fairtrain.LearnedFairRepresentation, {"n_prototypes": 4, "fairness_weight": 0.2}),
     Subject(fairtrain.CounterfactualResiduals),
     Subject(baselines.GroupThresholdClassifier),
@@ -54,9 +55,10 @@ GROUPLESS = ["RobustLogisticRegression", "LipschitzLogisticRegression"]
 RESIDUALS = ["CounterfactualResiduals"]
 RANDOMISED = ["GroupThresholdClassifier", "ReductionClassifier"]
 COVARIANCE = ["CovarianceLogisticRegression", "MinimumCovarianceLogisticRegression"]
+BOUNDED = ["FairLogisticRegression", "FairGradientBoostingClassifier"]
 UNBOUNDED = ["ReweighingClassifier", "RelabelingClassifier", "LearnedFairRepresentation"]
 
-# A test says what it needs with its `needs` mark. These are the only estimators that lack it, and why.
+# What a test may ask for with its `needs` mark, the only estimators that lack it, and why.
 EXEMPTIONS = {
     "groups": [(GROUPLESS, "the method is defined without groups")],
     "labels": [(RESIDUALS, "a transformer that never reads y")],
@@ -76,15 +78,17 @@ EXEMPTIONS = {
     "fixed decisions": [(RANDOMISED, "decisions are drawn at random; the chances are compared")],
     "unreachable bound": [(RANDOMISED, "a coin toss meets every bound that they take")],
     "no random split": [
-        (["GroupThresholdClassifier"], "it sets thresholds on a random part of the rows")
+        (
+            ["GroupThresholdClassifier", "FairGradientBoostingClassifier"],
+            "the bound is met on a random part of the rows, which the model was not fitted to",
+        )
     ],
     "wrapped estimator": [
         (
-            [*GROUPLESS, *COVARIANCE, "FairLogisticRegression", "LearnedFairRepresentation"],
+            [*GROUPLESS, *COVARIANCE, *BOUNDED, "LearnedFairRepresentation"],
             "it wraps none",
         )
     ],
-    "fractional weights": [(["ReductionClassifier"], "fairlearn's reductions take no weights")],
 }
 
 
@@ -107,6 +111,18 @@ def answers(model, X, groups):
 
 def decisions(model, X, groups):
     return call(model.predict if hasattr(model, "predict") else model.transform, X, groups=groups)
+
+
+def selection_chances(model, X, groups):
+    """Each row's decision or, where that is drawn at random, its chance of being positive."""
+    if type(model).__name__ in RANDOMISED:
+        return answers(model, X, groups)[:, 1]
+    return decisions(model, X, groups)
+
+
+def reported(model, gap):
+    """The "difference" or "ratio" that a model reached on the rows where it met its bound."""
+    return getattr(model, f"{'train' if hasattr(model, 'train_ratio_') else 'validation'}_{gap}_")
 
 
 def assert_same(first, second, tolerance=1e-6):

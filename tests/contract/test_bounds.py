@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fairtrain import BoundNotMetError, FairnessWarning
-from tests.contract.subjects import answers, decisions
+from tests.contract.subjects import exemption, reported, selection_chances
 
 needs = pytest.mark.needs
 
@@ -33,16 +33,15 @@ def test_a_bound_that_cannot_be_met_gives_the_best_value(subject, data):
         subject.fit(np.ones((400, 1)), y, data.sex, criterion="accuracy_parity")
 
 
-@needs("bound on a rate", "no random split")
+@needs("bound on a rate")
 @pytest.mark.parametrize("criterion", ["demographic_parity", "equal_opportunity"])
 def test_a_returned_model_meets_its_bound(subject, data, criterion):
-    weight = np.arange(400) % 3
+    weight = np.arange(400) % 3 * 0.7
     model = subject.fit(data.X, data.y, data.sex, weight, criterion=criterion, max_difference=0.03)
-    if hasattr(model, "decision_function"):
-        selected = decisions(model, data.X, data.sex)
-    else:
-        selected = answers(model, data.X, data.sex)[:, 1]
+    assert reported(model, "difference") <= 0.03 + 1e-9
+    if exemption(subject.name, "no random split"):
+        return  # only the model knows which rows those were
+    selected = selection_chances(model, data.X, data.sex)
     counted = weight * (data.y if criterion == "equal_opportunity" else 1)
     rates = [np.average(selected, weights=counted * rows) for rows in (data.male, ~data.male)]
-    assert np.ptp(rates) <= 0.03 + 1e-9
     assert model.train_difference_ == pytest.approx(np.ptp(rates))

@@ -58,6 +58,8 @@ globals().update({subject.name: self_grouping(subject.kind) for subject in SUBJE
 def test_estimator_checks(subject):
     exempt = {check: why for check, need in NEEDS.items() if (why := exemption(subject.name, need))}
     model = globals()[subject.name](**subject.settings)
+    if subject.name == "ReductionClassifier":
+        model.set_params(max_iter=1)  # the checks fit it about a hundred times
     results = check_estimator(model, expected_failed_checks=exempt, on_fail=None)
     failed = {x["check_name"]: repr(x["exception"]) for x in results if x["status"] == "failed"}
     assert not failed, "\n".join(f"{name}: {error[:400]}" for name, error in failed.items())

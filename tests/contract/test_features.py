@@ -100,7 +100,6 @@ def test_a_weight_of_zero_drops_the_row(subject, data):
     assert_same(answers(weighted, data.X, data.sex), answers(dropped, data.X, data.sex), 1e-4)
 
 
-@needs("fractional weights")
 def test_fractional_weights_count(subject, data):
     weighted = subject.answers(data.X, data.y, data.sex, np.where(data.y, 1.7, 0.3))
     assert abs(weighted - subject.answers(data.X, data.y, data.sex)).mean() > 0.01

@@ -11,7 +11,15 @@ from sklearn.base import BaseEstimator
 import fairtrain
 from fairtrain import BoundNotMetError, FairnessWarning, baselines
 from fairtrain.metrics import parity_difference
-from tests.contract.subjects import EXEMPTIONS, SUBJECTS, answers, assert_same, decisions
+from tests.contract.subjects import (
+    EXEMPTIONS,
+    SUBJECTS,
+    answers,
+    assert_same,
+    decisions,
+    reported,
+    selection_chances,
+)
 
 needs = pytest.mark.needs
 
@@ -110,17 +118,11 @@ def test_missing_groups_are_counted_or_ignored(subject, data):
 def test_ignored_rows_are_out_of_the_bound(subject, data):
     groups = [None] * 100 + list(data.sex[100:])
     model = subject.fit(data.X, data.y, groups, missing_groups="ignore")
-    selected = expected_decisions(model, data.X[100:], data.sex[100:])
+    selected = selection_chances(model, data.X[100:], data.sex[100:])
     male = data.male[100:]
-    assert model.train_difference_ == pytest.approx(
+    assert reported(model, "difference") == pytest.approx(
         abs(selected[male].mean() - selected[~male].mean())
     )
-
-
-def expected_decisions(model, X, groups):
-    if hasattr(model, "decision_function"):
-        return decisions(model, X, groups)
-    return answers(model, X, groups)[:, 1]
 
 
 @needs("labels")
@@ -170,7 +172,7 @@ def test_a_group_without_positives_is_left_out_with_a_warning(subject, data):
     groups = np.where((data.y == 0) & (np.arange(400) < 150), "Other", data.sex)
     with pytest.warns(FairnessWarning, match="undefined for 'Other'"):
         model = subject.fit(data.X, data.y, groups, criterion="equal_opportunity")
-    assert np.isfinite(model.train_difference_)
+    assert np.isfinite(reported(model, "difference"))
 
 
 @needs("criterion")
@@ -185,11 +187,11 @@ def test_selecting_nobody_is_a_difference_of_zero_and_no_ratio(subject, data):
     selected = decisions(model, np.ones((400, 1)), data.sex)
     assert not selected.any()
     assert (
-        model.train_difference_
+        reported(model, "difference")
         == 0
         == parity_difference(data.y, selected, sensitive_features=data.sex)
     )
-    assert np.isnan(model.train_ratio_)
+    assert np.isnan(reported(model, "ratio"))
 
 
 def test_an_unseen_group_is_an_error_only_where_the_group_decides(subject, data):

@@ -10,7 +10,7 @@ import pytest
 from sklearn import clone
 from sklearn.exceptions import NotFittedError
 
-from tests.contract.storage import foreign_names
+from tests.contract.storage import foreign_names, largest_container
 from tests.contract.subjects import answers, assert_same, call, decisions, people
 
 needs = pytest.mark.needs
@@ -55,7 +55,7 @@ def test_a_pickle_names_only_public_classes_and_holds_no_row(subject):
     stored = pickle.dumps(subject.fit(X, pd.Series(data.y), groups, **settings))
     assert foreign_names(stored) == set()
     assert not any(value.tobytes() in stored for value in data.X.flat)
-    assert len(stored) < data.X.nbytes / 2
+    assert largest_container(pickle.loads(stored)) < 100
 
 
 def test_a_failed_fit_changes_nothing(subject, data):

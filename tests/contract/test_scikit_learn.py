@@ -92,9 +92,9 @@ def test_a_scorer_without_the_groups_stops_the_search(subject, data):
         subject.make(), {"sensitive_columns": [None]}, cv=FOLDS, scoring=make_parity_scorer()
     )
     passed = {"sensitive_features": data.sex} if subject.takes("missing_groups") else {}
-    with pytest.raises(BaseException, match="sensitive_columns") as caught:
+    with pytest.raises(ValueError, match="sensitive_columns"):
         search.fit(data.X, data.y, **passed)
-    assert not hasattr(search, "best_params_"), caught.value
+    assert not hasattr(search, "best_params_")
 
 
 @needs("wrapped estimator")

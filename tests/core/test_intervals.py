@@ -49,11 +49,15 @@ def test_equal_rates_are_covered_by_exact_enumeration(sizes, tail):
 
 
 @every_size
-def test_unequal_rates_are_covered_by_exact_enumeration(sizes):
-    misses = miss_rates(*sizes, 0.05)
-    assert misses[abs(GRID[:, None] - GRID) < 0.101].max() <= 0.051
-    # Square-and-add is an approximation, and is weakest for far-apart rates near 0 or 1.
-    assert misses.max() <= 0.07
+@pytest.mark.parametrize(
+    ("tail", "close", "anywhere"),
+    [(0.05, 0.05, 0.05), (0.025, 0.025, 0.035), (0.001, 0.003, 0.035)],
+)
+def test_unequal_rates_are_covered_by_exact_enumeration(sizes, tail, close, anywhere):
+    misses = miss_rates(*sizes, tail)
+    assert misses[abs(GRID[:, None] - GRID) < 0.101].max() <= close
+    # Square-and-add is an approximation, and is weakest far in the tails of rates near 0 or 1.
+    assert misses.max() <= anywhere
 
 
 @pytest.mark.parametrize(
