@@ -152,6 +152,11 @@ class RateSolver:
             best = min(best, found)
             if best.verdict.violation:
                 point = problem.evaluate(theta)
+        if best.theta is smooth.point.theta and smooth.price and not best.verdict.violation:
+            # Tied rows turn together, which can leave part of the bound unused: try to spend it.
+            limits = problem.limits(judge.bound.scaled(1.2), point)
+            step = newton_step(point, limits, smooth.curvature)
+            best = min(best, self._best_on_line(judge, best.theta, step.direction, 0.0, 2.0))
         return best
 
     def _best_on_line(

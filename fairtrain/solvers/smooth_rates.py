@@ -23,7 +23,7 @@ from .problem import LogLoss, Point, Problem, RowWeights
 # The error rate's share of the objective; the rest is log loss, which keeps the ranking and the
 # probabilities good. Only rows near the boundary inform the error rate, so it overfits sooner, and
 # its share falls by half at this many rows for each column.
-_ERROR_SHARE = 0.7
+_ERROR_SHARE = 0.85
 _ROWS_PER_COLUMN = 30
 
 _SPREAD_ROWS = 2000
