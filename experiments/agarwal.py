@@ -39,8 +39,11 @@ REPORTED_BOUND = 0.02
 COVARIANCE_SHARES = [0.5, 0.25, 0.1, 0.0]
 # Small enough for the reductions, which train some hundreds of these.
 TREES = {"n_estimators": 60, "learning_rate": 0.2, "num_leaves": 8}
-# Finer than the default grid, which often has no model within the bounds on its training rows.
-GRID = {"grid_size": 61, "grid_limit": 0.5}
+# Two rates need a finer grid than the default, which seldom has a model within their bounds.
+GRIDS: dict[str, dict[str, Any]] = {
+    "demographic_parity": {},
+    "equalized_odds": {"grid_size": 61, "grid_limit": 0.5},
+}
 
 COLUMNS = ["method", "value", "accuracy", "difference", "difference_low", "difference_high"]
 COLUMNS += ["train_accuracy", "train_difference", "error"]
@@ -113,7 +116,8 @@ def methods(case: Case, criterion: str, family: str) -> dict[str, Any]:
         "group thresholds": swept(GroupThresholdClassifier(base)),
     }
     if n_groups == 2:  # as in the paper: a grid has a dimension for each further group
-        found["grid search"] = swept(ReductionClassifier(base, method="grid_search", **GRID))
+        grid = ReductionClassifier(base, method="grid_search", **GRIDS[criterion])
+        found["grid search"] = swept(grid)
     if linear:
         zafar = CovarianceLogisticRegression(criterion, relative=True)
         found["Zafar"] = zafar, "max_covariance", COVARIANCE_SHARES
