@@ -81,7 +81,7 @@ def synthetic(
     groups = rng.integers(n_groups, size=n_rows)
     steps = np.abs(np.arange(n_columns)[:, None] - np.arange(n_columns)) if correlation else None
     if steps is not None:
-        mixing = np.linalg.cholesky(correlation**steps).T.astype(dtype)
+        mixing: np.ndarray = np.linalg.cholesky(correlation**steps).T.astype(dtype)
         for start in range(0, n_rows, 100_000):
             X[start : start + 100_000] = X[start : start + 100_000] @ mixing
     X[:, :2] += np.linspace(-0.5, 0.5, n_groups, dtype=dtype)[groups, None]

@@ -80,7 +80,7 @@ def certify(
 
 
 def _limits(bound: Bound, confidence: float, tables: Sequence[np.ndarray]) -> tuple[float, float]:
-    # The hypothesis "one of the limits is broken" is a union, so its parts need not share the error.
+    # "One of the limits is broken" is a union of hypotheses, which need not share the error.
     return worst_case_gaps(tables, bound.rates, 1 - confidence, skip_empty=False)
 
 
@@ -114,7 +114,8 @@ def _explain(bound: Bound, confidence: float, held_out: Targets, tables: list[np
             break
     else:
         message += "It needs at least hundreds of rows that count for that rate. "
-    return message + (
-        f"The tightest candidate showed a {bound.describe(*map(float, gaps(tables, bound.rates)))}; these rows "
-        f"could certify a {bound.describe(*_limits(bound, confidence, tables))}."
+    seen = bound.describe(*map(float, gaps(tables, bound.rates)))
+    possible = bound.describe(*_limits(bound, confidence, tables))
+    return (
+        f"{message}The tightest candidate showed a {seen}; these rows could certify a {possible}."
     )

@@ -19,6 +19,8 @@ from scipy.special import betaincinv
 
 from .criteria import Rate, quotient
 
+_FEW_EVENTS = 10
+
 
 def rate_limits(
     events: np.ndarray, trials: np.ndarray, tail: float
@@ -45,7 +47,15 @@ def pair_limits(
     product = low[:, None] * high
     constant = (lower * (2 * low - lower))[:, None]
     root = np.sqrt(np.maximum(product**2 - constant * upper * (2 * high - upper), 0))
-    return np.maximum(difference, -1), np.nan_to_num(quotient(constant, product + root))
+    ratio = np.nan_to_num(quotient(constant, product + root))
+    # Squares add only for roughly normal errors. With few events, set the exact limits end to end.
+    few = np.minimum(events, trials - events) < _FEW_EVENTS
+    if few.any():
+        lower, upper = rate_limits(events, trials, tail / 2)
+        exact = few[:, None] & few
+        difference = np.where(exact, lower[:, None] - upper, difference)
+        ratio = np.where(exact, lower[:, None] / upper, ratio)
+    return np.maximum(difference, -1), ratio
 
 
 def worst_case_gaps(

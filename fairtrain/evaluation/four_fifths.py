@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.columns import as_builtin
 from ..core.criteria import RATES, Rate, quotient
 from ..core.groups import Partition
 from ..core.intervals import pair_limits
@@ -32,6 +33,7 @@ def reference_positions(partitions: Sequence[Partition], reference: Any) -> list
         reference = dict(zip(by_name, reference, strict=False))
     elif not isinstance(reference, Mapping):
         # If no column has this group, the first one words the error.
+        reference = as_builtin(reference)
         having = [name for name, part in by_name.items() if reference in part.labels]
         if len(having) > 1:
             raise ValueError(
@@ -39,6 +41,7 @@ def reference_positions(partitions: Sequence[Partition], reference: Any) -> list
                 "column to group."
             )
         reference = dict.fromkeys(having or list(by_name)[:1], reference)
+    reference = {name: as_builtin(label) for name, label in reference.items()}
     for name, label in reference.items():
         if name not in by_name or label not in by_name[name].labels:
             known = "; ".join(f"{key!r}: {listing(part.labels)}" for key, part in by_name.items())

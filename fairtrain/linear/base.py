@@ -75,7 +75,8 @@ class LinearClassifier(ScoringClassifier):
         if not converged:
             warn(
                 f"{type(self).__name__} stopped short of its optimum after {n_iter} iterations. "
-                "Raise max_iter; or lower C, if columns are nearly collinear or separate the classes.",
+                "Raise max_iter; or lower C, if columns are nearly collinear or separate the "
+                "classes.",
                 ConvergenceWarning,
             )
 

@@ -127,7 +127,9 @@ class FairLogisticRegression(BoundedMixin, LinearClassifier):
             task.solver = RateSolver(
                 task.loss, Cells(task.targets), self.threshold, by_class, self.tol, self.max_iter
             )
-        return _Task(task, held and (encode_features(held.X, task.features.schema), held.targets))
+        if held is None:
+            return _Task(task, None)
+        return _Task(task, (encode_features(held.X, task.features.schema), held.targets))
 
     def _fit(self, prepared: _Task) -> None:
         task, bound = prepared.fitting, self._bound

@@ -15,7 +15,9 @@ class Cells:
 
     def __init__(self, targets: Targets) -> None:
         self.targets = targets
-        self._codes, self._sizes, self.spans = [], [], []
+        self._codes: list[np.ndarray] = []
+        self._sizes: list[int] = []
+        self.spans: list[slice] = []
         for partition in targets.partitions:
             codes = partition.codes * np.int16(2) + targets.positive
             start = sum(self._sizes)

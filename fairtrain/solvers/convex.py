@@ -17,7 +17,7 @@ _MOST_SAMPLE_ENTRIES = 2**22
 
 
 def sample_rows(n_rows: int, size: int) -> np.ndarray:
-    """About ``size`` rows, one from each stretch, so that neither order nor a period biases them."""
+    """About ``size`` rows, one from each stretch, so that no order or period biases them."""
     stride = max(n_rows // size, 1)
     starts = np.arange(0, n_rows - stride + 1, stride)
     return starts + np.random.default_rng(0).integers(stride, size=len(starts))

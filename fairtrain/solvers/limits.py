@@ -67,7 +67,7 @@ class Limits:
         """
         excess = self._excess(values) - allowance
         worst, reach = excess.max(initial=0.0), np.sqrt(coupling.diagonal().max(initial=0.0))
-        if worst <= 0 or not reach > 0:
+        if worst <= 0 or not reach > 1e-20:  # saturated scores leave no slope to follow
             return np.zeros(len(values)), 0.0
         index, sign, levels = self._rows
         if excess.min() == -np.inf:

@@ -76,7 +76,7 @@ def solve_lipschitz(
     else:
         last = replace(last, converged=False)
 
-    # Ending exactly on the sphere keeps the bound, and leaves only a second-order error in the loss.
+    # Ending exactly on the sphere keeps the bound, with only a second-order error in the loss.
     theta = last.theta - (forbidden @ last.theta) @ forbidden
     norm = math.sqrt(max(_times(dual, theta) @ theta, 0))
     if multiplier or norm > radius:

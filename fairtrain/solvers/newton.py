@@ -101,14 +101,14 @@ def minimize(
     """Iterate from ``start`` until under ``tol`` of the objective is left to gain."""
     point, cost = start, factoring_cost(problem)
     longest = np.inf if problem.linear else _LONGEST_CORRECTION
-    multipliers = np.zeros(len(point.values)) if multipliers is None else multipliers
+    prices = np.zeros(len(point.values)) if multipliers is None else multipliers
 
     damping = 0.0
 
     def measure(full: bool) -> Curvature:
         needs_double = curvature is not None and curvature.needs_double
         return measure_curvature(
-            problem, point, multipliers, full=full, needs_double=needs_double, damping=damping
+            problem, point, prices, full=full, needs_double=needs_double, damping=damping
         )
 
     fresh = curvature is None
@@ -134,7 +134,7 @@ def minimize(
         penalty = max(1.5 * step.price, (penalty + 1.5 * step.price) / 2)
         reached, length = _line_search(problem, point, limits, curvature, step, penalty)
         n_iter += 1
-        multipliers = step.multipliers
+        prices = step.multipliers
         if reached is None or length < 0.05:
             point = reached or point
             if fresh:
@@ -144,8 +144,8 @@ def minimize(
             curvature, sizes, fresh = measure(curvature.factor is not None), [], True
             continue
         change = reached.gradient - point.gradient
-        if not problem.linear and len(multipliers):
-            change += multipliers @ (reached.jacobian - point.jacobian)
+        if not problem.linear and len(prices):
+            change += prices @ (reached.jacobian - point.jacobian)
         moved, point = reached.theta - point.theta, reached
         if fresh := cost < 0.5 and problem.linear and not damping:
             curvature, sizes = measure(True), []

@@ -79,4 +79,4 @@ def _newton_step(
         [(rows * units / lengths[:, None]) @ step <= limits],
     )
     solve_in_cvxpy(problem)
-    return anchor + units * step.value, float(curved.value)
+    return anchor + units * np.asarray(step.value), float(curved.value)

@@ -131,11 +131,12 @@ class RateSolver:
                 tol=_SMOOTH_TOL,
                 max_iter=min(4 + 2 * round_, self.max_iter),
                 curvature=None if fresh or last is None else last.curvature,
-                multipliers=last and last.multipliers,
+                multipliers=last.multipliers if last else None,
             )
             point, n_iter = last.point, n_iter + last.n_iter
             if last.converged and (round_ >= 2 or last.n_iter <= 1):
                 break
+        assert last is not None
         return replace(last, n_iter=n_iter)
 
     def _land(self, problem: RateProblem, judge: Judge, smooth: Solution) -> Candidate:
@@ -186,7 +187,7 @@ class RateSolver:
 
 
 def best_stretch(loss: LogLoss, distances: np.ndarray, cut: float, penalty: float) -> float:
-    """The a > 0 that minimises the log loss of ``cut + a * distances``, plus ``penalty * a^2 / 2``."""
+    """The a > 0 with the least log loss of ``cut + a * distances`` plus ``penalty * a^2 / 2``."""
     stretch = 1.0
     for _ in range(20):
 

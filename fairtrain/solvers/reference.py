@@ -63,10 +63,10 @@ class CvxpySolver:
             weights, offset = design.to_coefficients(self.unconstrained().theta)
             scaled.value, intercept.value = weights / unit, offset
         solve_in_cvxpy(problem, None if is_convex else self.max_iter)
-        offset = float(intercept.value) if design.intercept else 0.0
+        offset = float(np.asarray(intercept.value)) if design.intercept else 0.0
         theta = design.from_coefficients(scaled.value * unit, offset)
         point = HingeProblem(loss, covariances, 1.0).evaluate(theta)
-        n_iter = problem.solver_stats.num_iters if problem.solver_stats else 0
+        n_iter = (problem.solver_stats.num_iters or 0) if problem.solver_stats else 0
         return CovarianceFit(
             theta, point.objective, point.details, n_iter, problem.status.startswith("optimal")
         )
@@ -77,7 +77,7 @@ def solve_in_cvxpy(problem: Any, dccp_iterations: int | None = None) -> None:
     import cvxpy as cp
 
     # Shorter steps than the default stall less often in the logistic loss's exponential cones.
-    options = {"solver": cp.CLARABEL, "max_step_fraction": 0.9}
+    options: dict[str, Any] = {"solver": cp.CLARABEL, "max_step_fraction": 0.9}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Solution may be inaccurate")
         try:

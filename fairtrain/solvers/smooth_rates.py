@@ -147,7 +147,7 @@ class RateProblem(Problem):
         return self.blur * spread, gradient / spread
 
     def _soft_decisions(self, scores: np.ndarray, temperature: float) -> tuple[np.ndarray, ...]:
-        """The distance from the cut in units of T, its sigmoid, and that one's slope in the score."""
+        """The distance from the cut in units of T, its sigmoid, and the sigmoid's slope."""
         distance = (scores - self.cut) * (1 / temperature)
         swing = np.tanh(0.5 * distance)
         return distance, 0.5 + 0.5 * swing, (1 - swing * swing) * (0.25 / temperature)

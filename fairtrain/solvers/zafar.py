@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -77,7 +78,7 @@ class CovarianceSolver:
         return self._as_fit(solution)
 
     def _solve_linear(self, limits: Limits, start: np.ndarray | None) -> Solution:
-        stop = {"tol": self.tol, "max_iter": self.max_iter}
+        stop: dict[str, Any] = {"tol": self.tol, "max_iter": self.max_iter}
         last = self._path[-1][1] if self._path else self._free[0] if self._free else None
         if last is None:
             return solve_convex(self._linear, limits, start=start, **stop)
