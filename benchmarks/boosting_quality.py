@@ -55,6 +55,7 @@ METHODS: dict[str, tuple[Callable[..., peers.Decisions], dict[str, Any]]] = {
     "group thresholds": (peers.group_thresholds, {}),
     "LightGBM": (peers.lightgbm, {}),
 }
+COLOURS = dict(zip(METHODS, ("black", "C0", "C1", "C2", "C9", "C4", "C7"), strict=True))
 
 
 def measure(method: str, name: str, data: Data, criterion: str, split: int) -> pd.DataFrame:
@@ -96,7 +97,8 @@ def mean_points(runs: pd.DataFrame) -> pd.DataFrame:
 def margins(runs: pd.DataFrame) -> pd.DataFrame:
     """Our accuracy less each peer point's, at that point's gap and on the splits that it ran.
 
-    Our curve joins our undominated points by straight lines. Left of them the margin is NaN.
+    Our curve joins our undominated points by straight lines. A peer's point to the left of
+    them all is set against our leftmost one, which flatters us, and is marked.
     """
     tables = []
     for (name, criterion, method), theirs in runs.groupby(["data", "criterion", "method"]):
@@ -104,55 +106,72 @@ def margins(runs: pd.DataFrame) -> pd.DataFrame:
         ours = mean_points(runs[same & (runs.method == "fairtrain")]).sort_values("gap")
         if method != "fairtrain" and len(ours):
             ours, points = ours[ours.accuracy == ours.accuracy.cummax()], mean_points(theirs)
-            reached = np.interp(points.gap, ours.gap, ours.accuracy, left=np.nan)
-            tables.append(points.assign(margin=reached - points.accuracy))
+            reached = np.interp(points.gap, ours.gap, ours.accuracy)
+            is_left = points.gap < ours.gap.min()
+            tables.append(points.assign(margin=reached - points.accuracy, is_left=is_left))
     return pd.concat(tables)
 
 
+def _draw(ax: Any, runs: pd.DataFrame, method: str, style: str) -> None:
+    for trees, curve in mean_points(runs[runs.method == method]).groupby("trees"):
+        ax.plot(
+            curve.gap,
+            curve.accuracy,
+            f"o{style}",
+            color=COLOURS[method],
+            markersize=4,
+            markerfacecolor=COLOURS[method] if trees == "default" else "white",
+            linewidth=2.2 if (method, style) == ("fairtrain", "-") else 1,
+            label=method,
+        )
+
+
 def plot(runs: pd.DataFrame, path: Path) -> None:
-    """A panel shows only the splits that all its methods ran, so that the curves compare."""
+    """A peer that ran on fewer splits is dashed, beside our own curve on those same splits."""
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
     figure = Figure(figsize=(12, 7.2), layout="constrained")
     panels = figure.subplots(len(CRITERIA), len(DATA_SETS)).ravel()
-    colours = ("black", "C0", "C1", "C2", "C9", "C4", "C7")
-    handles: dict[str, Any] = {}
     for ax, (criterion, name) in zip(panels, itertools.product(CRITERIA, DATA_SETS), strict=True):
         shown = runs[(runs.data == name) & (runs.criterion == criterion)]
-        n_splits = shown.groupby("method").split.nunique().min()
-        points = mean_points(shown[shown.split < n_splits])
-        for method, colour in zip(METHODS, colours, strict=True):
-            for trees, curve in points[points.method == method].groupby("trees"):
-                sees_group = method == "group thresholds"
-                (line,) = ax.plot(
-                    curve.gap,
-                    curve.accuracy,
-                    color=colour,
-                    marker="o",
-                    markersize=4,
-                    markerfacecolor=colour if trees == "default" else "white",
-                    linestyle=":" if sees_group else "-",
-                    linewidth=2.2 if method == "fairtrain" else 1,
-                )
-                handles.setdefault(method + " (sees the group)" * sees_group, line)
-        ax.set_title(f"{name}, {criterion.replace('_', ' ')} ({n_splits} splits)", fontsize=11)
+        n_splits = shown.groupby("method").split.nunique()
+        for method, count in n_splits.items():
+            _draw(ax, shown, method, "-" if count == n_splits.max() else "--")
+            if count < n_splits.max():
+                _draw(ax, shown[shown.split < count], "fairtrain", "--")
+        ax.set_title(f"{name}, {criterion.replace('_', ' ')}", fontsize=11)
         ax.set_xlim(left=0)
+        # A peer that collapses towards a constant would flatten every other curve.
+        lowest = mean_points(shown[shown.method == "fairtrain"]).accuracy.min()
+        ax.set_ylim(bottom=max(ax.get_ylim()[0], lowest - 0.04))
+        ax.locator_params(nbins=6)
         ax.grid(alpha=0.3)
-    figure.supxlabel("Mean held-out gap (hollow marks: the peer with small trees)", fontsize=11)
-    figure.supylabel("Mean held-out accuracy", fontsize=11)
-    figure.legend(handles.values(), handles, loc="outside upper center", ncols=7, frameon=False)
+    figure.supxlabel(
+        "Mean held-out gap. Dashed: on fewer splits, the same for both. Hollow: with small trees. "
+        "Group thresholds see the group.",
+        fontsize=10,
+    )
+    figure.supylabel("Mean held-out accuracy", fontsize=10)
+    handles = [Line2D([], [], color=c, marker="o", label=name) for name, c in COLOURS.items()]
+    figure.legend(handles=handles, loc="outside upper center", ncols=len(handles), frameon=False)
     figure.savefig(path, dpi=100)
 
 
 def report() -> None:
-    runs = pd.concat(map(pd.read_csv, (RESULTS / "runs").glob("*.csv")), ignore_index=True)
+    tables = map(pd.read_csv, (RESULTS / "runs").glob("*.csv"))
+    runs = pd.concat([table for table in tables if len(table)], ignore_index=True)
     points, beside = mean_points(runs), margins(runs)
     points.to_csv(RESULTS / "points.csv", index=False)
     beside.to_csv(RESULTS / "margins.csv", index=False)
     plot(runs, RESULTS / "boosting.png")
     print(points[points.bound == 0.02].round(4).to_string(index=False))
-    worst = beside.groupby(["data", "criterion", "method"]).margin.agg(
-        least="min", mean="mean", left_of_our_curve=lambda margin: margin.isna().sum()
+    worst = beside.groupby(["data", "criterion", "method"]).agg(
+        splits=("splits", "min"),
+        least=("margin", "min"),
+        mean=("margin", "mean"),
+        points=("margin", "size"),
+        left_of_ours=("is_left", "sum"),
     )
     print(worst.round(4).to_string())
 

@@ -188,7 +188,7 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         return effective_n_jobs(self.n_jobs) if self.n_jobs else 0
 
     def _tree_parameters(self, n_rows: int, schema: Schema, seed: int) -> dict[str, Any]:
-        parameters = {
+        parameters: dict[str, Any] = {
             "learning_rate": self.learning_rate,
             "num_leaves": self.num_leaves or int(np.clip(np.sqrt(n_rows) / 9, 4, 31)),
             "max_depth": self.max_depth or -1,

@@ -91,7 +91,9 @@ class BoostSolver:
         while True:
             with block_threads():
                 solver = self._solver(tuple(used))
-                found, offset = solver.design.to_coefficients(solver.solve(bound).theta)
+                # A thorough search would fit the held rows' noise, and widen the gap on new ones.
+                theta = solver.solve(bound, thorough=False).theta
+            found, offset = solver.design.to_coefficients(theta)
             # A sum of monotone ensembles is monotone only if no weight is negative.
             if not self.is_monotone or (found >= 0).all():
                 weights[used] = found

@@ -54,7 +54,7 @@ class Grower:
     ) -> None:
         dataset = import_lightgbm().Dataset
         # Without the filter, a table with no column to split on gives a constant and no error.
-        self.parameters = parameters | {
+        self.parameters: dict[str, Any] = parameters | {
             "deterministic": True,
             "force_row_wise": True,
             "feature_pre_filter": False,
