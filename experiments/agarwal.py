@@ -38,7 +38,7 @@ BOUNDS = [0.1, 0.05, 0.02, 0.005]
 REPORTED_BOUND = 0.02
 COVARIANCE_SHARES = [0.5, 0.25, 0.1, 0.0]
 # Small enough for the reductions, which train some hundreds of these.
-TREES = {"n_estimators": 60, "learning_rate": 0.2, "num_leaves": 8}
+TREES: dict[str, Any] = {"n_estimators": 60, "learning_rate": 0.2, "num_leaves": 8}
 # Two rates need a finer grid than the default, which seldom has a model within their bounds.
 GRIDS: dict[str, dict[str, Any]] = {
     "demographic_parity": {},
