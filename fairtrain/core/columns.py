@@ -90,6 +90,8 @@ def factorize(column: Any) -> tuple[np.ndarray, list[Any]]:
         if column.min() >= 0 and (top := int(column.max())) < 256:  # counting beats hashing
             return _drop_unused(column, np.arange(top + 1).astype(column.dtype).tolist())
     codes, values = pd.factorize(column)
+    if len(values) == 1 and pd.isna(values).all():  # pandas 2 makes a value of Arrow's null type
+        return np.full(len(codes), -1), []
     if values.dtype == object:
         return codes, [value.item() if isinstance(value, np.generic) else value for value in values]
     return codes, values.tolist()

@@ -59,7 +59,8 @@ def test_accuracy_parity_and_rows_without_a_group(make_rows):
 def test_grid_search_takes_the_most_accurate_candidate_within_the_bound(make_rows):
     X, y, groups = make_rows()
     peer = reductions.GridSearch(LogisticRegression(), reductions.DemographicParity(), grid_size=21)
-    candidates = [m.predict(X) for m in peer.fit(X, y, sensitive_features=groups).predictors_]
+    peer.fit(X, y, sensitive_features=groups)
+    candidates = [m.predict(X) for m in peer.predictors_]
     model = ReductionClassifier(LogisticRegression(), method="grid_search", grid_size=21)
     limits = [1.0, 0.2, 0.1, 0.0]
     *path, failure = model._fit_path(X, y, "max_difference", limits, sensitive_features=groups)

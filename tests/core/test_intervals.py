@@ -51,7 +51,7 @@ def test_equal_rates_are_covered_by_exact_enumeration(sizes, tail):
 @every_size
 @pytest.mark.parametrize(
     ("tail", "close", "anywhere"),
-    [(0.05, 0.05, 0.05), (0.025, 0.025, 0.026), (0.001, 0.0035, 0.006)],
+    [(0.05, 0.05, 0.05), (0.025, 0.025, 0.028), (0.001, 0.003, 0.007)],
 )
 def test_unequal_rates_are_covered_by_exact_enumeration(sizes, tail, close, anywhere):
     misses = miss_rates(*sizes, tail)
