@@ -27,7 +27,7 @@ CRITERIA = ("demographic_parity", "equalized_odds")
 BOUNDS = (0.005, 0.02, 0.05, 0.1, 0.15)
 # fairlearn builds dozens of models for each point, so it gets fewer points and splits.
 FAIRLEARN_BOUNDS = (0.005, 0.02, 0.1)
-FAIRLEARN_SPLITS = {"Adult": 3, "COMPAS": 10, "Dutch": 3}
+FAIRLEARN_SPLITS = {"Adult": 3, "COMPAS": 10, "Dutch": 2}
 DEFAULT_TREES = {"n_estimators": 100, "num_leaves": 31}
 SMALL_TREES = {"n_estimators": 50, "num_leaves": 6}  # the defaults overfit COMPAS
 
