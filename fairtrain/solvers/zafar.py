@@ -72,7 +72,7 @@ class CovarianceSolver:
             if (np.abs(free.covariances) <= sizes).all():
                 return free
         if self._exact:
-            return self._solve_hinged(self._exact, Limits.within(sizes))
+            return self._solve_hinged(self._exact, sizes)
         solution = self._solve_linear(Limits.within(sizes), start)
         self._path = [*self._path[1 - _PATH_ORDER :], (float(sizes.max()), solution)]
         return self._as_fit(solution)
@@ -101,10 +101,34 @@ class CovarianceSolver:
             axis=0,
         )
 
-    def _solve_hinged(self, exact: HingeProblem, limits: Limits) -> CovarianceFit:
+    def _solve_hinged(self, exact: HingeProblem, sizes: np.ndarray) -> CovarianceFit:
+        """A local optimum; the best of several if the first one slid towards a constant."""
+        free, limits = self.unconstrained(), Limits.within(sizes)
+        fits = [self._descend(exact, limits, free.theta)]
+        flat = map(exact.evaluate, (self.loss.best_constant(), 0 * free.theta))
+        constant = next(point for point in flat if limits.violation(point.details) <= 1e-10)
+
+        def merit(fit: CovarianceFit) -> tuple[bool, float]:
+            return limits.violation(fit.covariances) > 1e-9, fit.objective
+
+        if merit(fits[0]) > (False, 0.9 * constant.objective + 0.1 * free.objective):
+            # The hinges are 0 for rows that are right, so other optima lie where one class nearly
+            # always is, and along a gradual tightening.
+            theta = free.theta
+            for share in (0.5, 0.2, 0.05):
+                looser = Limits.within(np.maximum(sizes, share * np.abs(free.covariances).max()))
+                theta = self._descend(exact, looser, theta).theta
+            shift = np.zeros(len(theta))
+            shift[-1] = self.loss.design.intercept * self._typical_score(free.theta)
+            for start in (theta, free.theta + shift, free.theta - shift):
+                fits.append(self._descend(exact, limits, start))
+        fits.append(CovarianceFit(constant.theta, constant.objective, constant.details, 0, True))
+        return replace(min(fits, key=merit), n_iter=free.n_iter + sum(fit.n_iter for fit in fits))
+
+    def _descend(self, exact: HingeProblem, limits: Limits, start: np.ndarray) -> CovarianceFit:
         """Solve with the hinge rounded, less and less, until the rounding no longer matters."""
-        last, free = self._unconstrained()
-        n_iter, multipliers = free.n_iter, None
+        last = replace(self._unconstrained()[0], theta=start)
+        n_iter, multipliers, objectives = 0, None, [np.inf]
         smoothing = 0.3 * self._typical_score(last.theta)
         for _ in range(12):
             problem = HingeProblem(self.loss, self.covariances, smoothing)
@@ -119,10 +143,13 @@ class CovarianceSolver:
             )
             n_iter, multipliers = n_iter + last.n_iter, last.multipliers
             point = self._restore(exact, last, limits)
-            if self._settled(point, last):
+            objectives.append(point.objective)
+            # At a very sharp hinge the line search may stall with nothing left to gain.
+            converged = last.converged or abs(objectives[-1] - objectives[-2]) < 1e-4
+            if converged and self._settled(point, last):
                 break
             smoothing = min(smoothing / 4, 0.3 * self._typical_score(last.theta))
-        return CovarianceFit(point.theta, point.objective, point.details, n_iter, last.converged)
+        return CovarianceFit(point.theta, point.objective, point.details, n_iter, converged)
 
     def _typical_score(self, theta: np.ndarray) -> float:
         scores = np.abs(self.loss.design.scores(theta))
