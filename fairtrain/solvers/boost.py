@@ -93,6 +93,9 @@ class BoostSolver:
                 solver = self._solver(tuple(used))
                 # A thorough search would fit the held rows' noise, and widen the gap on new ones.
                 theta = solver.solve(bound, thorough=False).theta
+                decisions = solver.design.scores(theta) > solver.cut
+                if decisions.all() or not decisions.any():  # tied scores can strand the quick one
+                    theta = solver.solve(bound).theta
             found, offset = solver.design.to_coefficients(theta)
             # A sum of monotone ensembles is monotone only if no weight is negative.
             if not self.is_monotone or (found >= 0).all():
