@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,10 @@ class CovarianceFit:
     covariances: np.ndarray
     n_iter: int
     converged: bool
+
+
+def _merit(limits: Limits, fit: CovarianceFit) -> tuple[bool, float]:
+    return limits.violation(fit.covariances) > 1e-9, fit.objective
 
 
 class CovarianceSolver:
@@ -108,9 +113,7 @@ class CovarianceSolver:
         flat = map(exact.evaluate, (self.loss.best_constant(), 0 * free.theta))
         constant = next(point for point in flat if limits.violation(point.details) <= 1e-10)
 
-        def merit(fit: CovarianceFit) -> tuple[bool, float]:
-            return limits.violation(fit.covariances) > 1e-9, fit.objective
-
+        merit = partial(_merit, limits)
         if merit(fits[0]) > (False, 0.9 * constant.objective + 0.1 * free.objective):
             # The hinges are 0 for rows that are right, so other optima lie where one class nearly
             # always is, and along a gradual tightening.
@@ -128,7 +131,8 @@ class CovarianceSolver:
     def _descend(self, exact: HingeProblem, limits: Limits, start: np.ndarray) -> CovarianceFit:
         """Solve with the hinge rounded, less and less, until the rounding no longer matters."""
         last = replace(self._unconstrained()[0], theta=start)
-        n_iter, multipliers, objectives = 0, None, [np.inf]
+        n_iter, multipliers = 0, None
+        fits: list[CovarianceFit] = []
         smoothing = 0.3 * self._typical_score(last.theta)
         for _ in range(12):
             problem = HingeProblem(self.loss, self.covariances, smoothing)
@@ -143,13 +147,18 @@ class CovarianceSolver:
             )
             n_iter, multipliers = n_iter + last.n_iter, last.multipliers
             point = self._restore(exact, last, limits)
-            objectives.append(point.objective)
             # At a very sharp hinge the line search may stall with nothing left to gain.
-            converged = last.converged or abs(objectives[-1] - objectives[-2]) < 1e-4
-            if converged and self._settled(point, last):
+            stalled = bool(fits) and point.objective > fits[-1].objective - 1e-4
+            fits.append(
+                CovarianceFit(
+                    point.theta, point.objective, point.details, 0, last.converged or stalled
+                )
+            )
+            if self._settled(point, last) and fits[-1].converged:
                 break
             smoothing = min(smoothing / 4, 0.3 * self._typical_score(last.theta))
-        return CovarianceFit(point.theta, point.objective, point.details, n_iter, converged)
+        best = min(fits, key=partial(_merit, limits))
+        return replace(best, n_iter=n_iter, converged=fits[-1].converged)
 
     def _typical_score(self, theta: np.ndarray) -> float:
         scores = np.abs(self.loss.design.scores(theta))
