@@ -68,7 +68,7 @@ def add(section: str, label: str, task: Task, inputs: Sequence[str]) -> None:
 
 
 covariance, fair = ft.CovarianceLogisticRegression, ft.FairLogisticRegression
-boosting = ft.FairGradientBoostingClassifier()
+boosting = ft.FairGradientBoostingClassifier(n_estimators=100, num_leaves=31, early_stopping_rounds=None)
 robust, lipschitz = ft.RobustLogisticRegression(), ft.LipschitzLogisticRegression()
 ADULT = ["Adult, dense"]
 

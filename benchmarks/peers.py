@@ -1,5 +1,6 @@
 """One small adapter for each peer. Each takes the data, and returns what the peer made of it."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,17 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import ThreadpoolController
 
 from .data import Data
+
+
+_LIBRARIES = ThreadpoolController()
+
+
+def on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
+    with _LIBRARIES.limit(limits=1, user_api="blas"):
+        return function(*arguments)
 
 
 def logistic(data: Data, solver: str) -> Any:

@@ -1,5 +1,6 @@
 """What is timed. Each function turns data into our entry followed by the peers'."""
 
+import operator
 import subprocess
 import sys
 from collections.abc import Callable
@@ -68,9 +69,11 @@ def fitting(estimator: Any, against: Peers) -> Task:
 def unconstrained(data: Data, estimator: Any) -> list[Entry]:
     """scikit-learn's solvers at their default tolerance, with no bound."""
     solvers = ["lbfgs"] + ["newton-cholesky"] * (data.X.shape[1] <= 2000 and len(data.y) <= 10**6)
+    # NumPy's and SciPy's BLAS threads can fight, so one thread is often its best setting.
     return [
-        Entry(name, partial(peers.logistic, data, name), _quality(data, estimator))
+        Entry(name + label, partial(on, peers.logistic, data, name), _quality(data, estimator))
         for name in solvers
+        for label, on in (("", operator.call), (", 1 thread", peers.on_one_thread))
     ]
 
 

@@ -24,12 +24,6 @@ def column_names(frame: Any) -> list[Any]:
     return nw.from_native(frame, eager_only=True).columns
 
 
-def get_column(frame: Any, name: Any) -> Any:
-    if isinstance(frame, pd.DataFrame):
-        return frame[name]
-    return nw.from_native(frame, eager_only=True).get_column(name).to_native()
-
-
 def as_columns(data: Any, what: str) -> list[tuple[Any, Any]]:
     """Split a column or a table into (name, column) pairs; a column with no name gets None."""
     if isinstance(data, Mapping):
@@ -37,7 +31,7 @@ def as_columns(data: Any, what: str) -> list[tuple[Any, Any]]:
     if is_frame(data):
         names = column_names(data)
         check_unique_names(names, what)
-        return [(name, get_column(data, name)) for name in names]
+        return [(name, data[name]) for name in names]
     if not isinstance(data, np.ndarray):
         if isinstance(data, PANDAS_COLUMNS) or nw.dependencies.is_into_series(data):
             return [(getattr(data, "name", None) or None, data)]
@@ -77,7 +71,10 @@ def factorize(column: Any) -> tuple[np.ndarray, list[Any]]:
         return _drop_unused(values.codes, values.categories.tolist())
     if not isinstance(column, (np.ndarray, *PANDAS_COLUMNS)):
         series = nw.from_native(column, series_only=True)
-        if series.dtype in (nw.String, nw.Categorical, nw.Enum):
+        is_text = series.dtype in (nw.String, nw.Categorical, nw.Enum)
+        if is_text and len(series) < 1000:  # the library's own query would take longer to plan
+            return factorize(np.array(series.to_list(), dtype=object))
+        if is_text:
             series = series.cast(nw.String)
             levels = series.drop_nulls().unique().to_list()
             if not levels:

@@ -20,7 +20,10 @@ from .threads import map_blocks
 # A block stays in cache between its products, and is long enough to be worth a thread.
 _BLOCK_ENTRIES = 2**20
 _ENTRIES_PER_ROW = 12  # what the elementwise work on a row costs, in matrix entries
-_CENTRE_ROWS = 2048
+_CENTRE_ROWS = 512
+# Below these sizes compressing does not pay; above, the copy matters more than the time.
+_COMPRESSED_SIZES = (2**18, 2**27)
+_COMPRESSED_DENSITY = 0.2
 # BLAS does about this many multiplications in the time that a sparse product does one.
 _SPARSE_PRODUCT_COST = 100
 
@@ -36,6 +39,8 @@ class Block:
     intercept: bool
 
     def __post_init__(self) -> None:
+        # matmul keeps the GIL when its result is short; dot does not, but copies strided rows.
+        self._product: Any = np.dot if self.dense.flags.c_contiguous else np.matmul
         self.transposed: Any = None if self.sparse is None else self.sparse.T
 
     def take(self, part: slice) -> "Block":
@@ -47,7 +52,7 @@ class Block:
     def scores(self, theta: np.ndarray) -> np.ndarray:
         """``X @ theta``."""
         weights = theta[: len(self.centre)]
-        scores = self.dense @ weights
+        scores = self._product(self.dense, weights)
         scores += (theta[-1] if self.intercept else 0.0) - self.centre @ weights
         if self.sparse is not None:
             scores += self.sparse @ theta[len(weights) : len(theta) - self.intercept]
@@ -56,11 +61,14 @@ class Block:
     def sums(self, values: np.ndarray) -> np.ndarray:
         """``values @ X``, for one value for each row or a stack of them."""
         rest = None if self.sparse is None else (self.transposed @ values.T).T
-        return self._assemble(values @ self.dense, rest, values.sum(axis=-1, keepdims=True))
+        return self._assemble(
+            self._product(values, self.dense), rest, values.sum(axis=-1, keepdims=True)
+        )
 
     def cell_sums(self, values: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
         """``values @ X`` within each cell. The cost does not grow with the number of cells."""
-        if n_cells <= 2:
+        # A product with a few columns reads the rows once, in whichever order they are stored.
+        if n_cells <= (2 if self.sparse is None and self.dense.flags.c_contiguous else 8):
             return self.sums((cells == np.arange(n_cells)[:, None]) * values)
         starts = np.arange(len(cells) + 1, dtype=np.int32)
         by_cell = sparse.csc_array((values, cells, starts), shape=(n_cells, len(cells)))
@@ -84,7 +92,7 @@ class Block:
     def squares(self, weights: np.ndarray) -> np.ndarray:
         """The diagonal of ``gram``."""
         centred = self.dense - self.centre
-        parts = [weights @ np.square(centred, out=centred)]
+        parts = [np.dot(weights, np.square(centred, out=centred))]
         if self.sparse is not None:
             parts.append(self.transposed.power(2) @ weights)
         return np.concatenate([*parts, [weights.sum()] * self.intercept])
@@ -95,7 +103,7 @@ class Block:
             return self._sparse_gram(weights)
         scaled = self.toarray(dtype)
         scaled *= np.sqrt(weights).astype(dtype)[:, None]
-        return (scaled.T @ scaled).astype(float, copy=False)
+        return np.dot(scaled.T, scaled).astype(float, copy=False)
 
     def _sparse_gram(self, weights: np.ndarray) -> np.ndarray:
         parts = [self.dense - self.centre] * bool(len(self.centre)) + [self.sparse]
@@ -148,6 +156,33 @@ class Design:
             matrix = features.numeric.astype(float, copy=False)
             return cls(np.empty((len(features), 0)), matrix, intercept)
         return cls(features.numeric, one_hot(features.codes, features.level_counts), intercept)
+
+    def compressed(self) -> Self:
+        """The same matrix stored sparsely, if it is dense but mostly zeros, as one-hot is."""
+        dense = self.dense
+        if self.sparse is not None or not _COMPRESSED_SIZES[0] < dense.size < _COMPRESSED_SIZES[1]:
+            return self
+        some = dense[:: 1 + min(dense.size // 20_000, self.n_rows // 16)]
+        if np.count_nonzero(some) > _COMPRESSED_DENSITY * some.size:
+            return self
+        if (np.abs(self.centre) > 30 * some.std(axis=0)).any(where=some.all(axis=0)):
+            return self  # such a column needs its centring
+
+        def entries(block: Block) -> tuple[np.ndarray, ...]:
+            flat = np.flatnonzero(block.dense != 0).astype(np.int32)
+            rows = flat // np.int32(dense.shape[1])
+            columns = flat - rows * np.int32(dense.shape[1])
+            values = (
+                block.dense.ravel().take(flat)
+                if dense.flags.c_contiguous
+                else block.dense[rows, columns]
+            )
+            return values, columns, np.bincount(rows, minlength=len(block.dense))
+
+        values, columns, lengths = zip(*map_blocks(entries, self._blocks), strict=True)
+        starts = np.concatenate([[0], *lengths]).cumsum(dtype=np.int32)
+        parts = np.concatenate(values, dtype=float), np.concatenate(columns), starts
+        return type(self)(dense[:, :0], sparse.csr_array(parts, shape=dense.shape), self.intercept)
 
     def _split(self) -> list[slice]:
         # Each block returns vectors as wide as the matrix, which must stay the smaller part.

@@ -29,7 +29,6 @@ from sklearn.utils import check_array
 from .columns import (
     check_unique_names,
     column_names,
-    get_column,
     is_frame,
 )
 from .levels import dates_error, encode_levels, learn_levels
@@ -163,7 +162,7 @@ def learn_features(X: Any, schema: Schema, *, allow_nan: bool = False) -> Featur
         is_numeric = _numeric_columns(X)
         for position, name, numeric in zip(positions, names, is_numeric, strict=True):
             if not numeric:
-                column = get_column(X, name)
+                column = X[name]
                 row_codes, categories[position] = learn_levels(
                     column_name(schema, position), column
                 )
@@ -182,7 +181,7 @@ def encode_features(X: Any, schema: Schema, *, allow_nan: bool = False) -> Featu
         positions = feature_positions(schema)
         for position, name in zip(positions, column_names(X), strict=True):
             if (levels := schema["categories"].get(position)) is not None:
-                column = get_column(X, name)
+                column = X[name]
                 codes.append(encode_levels(column_name(schema, position), column, levels))
         X = _numbers_of(X, [position not in schema["categories"] for position in positions])
     return Features(schema, _as_numbers(X, schema, allow_nan), codes)

@@ -19,6 +19,10 @@ from ..solvers.problem import LogLoss
 _FEW_ENTRIES = 20_000  # too few for BLAS to start its threads, so there are none to manage
 
 
+def _threads_for(design: Design) -> AbstractContextManager[None]:
+    return nullcontext() if design.n_entries < _FEW_ENTRIES else block_threads()
+
+
 @dataclass
 class LinearTask:
     """A training set, read and encoded once, with the solver that a sweep keeps warm."""
@@ -35,6 +39,8 @@ class LinearTask:
         design = Design.of(features, bool(estimator.fit_intercept))
         if not design.width:
             raise ValueError("X has no usable columns, and fit_intercept is False.")
+        with _threads_for(design):
+            design = design.compressed()
         return cls(data, features, LogLoss(design, data.targets.positive, weight, estimator.C))
 
     @property
@@ -46,7 +52,7 @@ class LinearTask:
         return self.data.targets
 
     def threads(self) -> AbstractContextManager[None]:
-        return nullcontext() if self.design.n_entries < _FEW_ENTRIES else block_threads()
+        return _threads_for(self.design)
 
     def tables(self, theta: np.ndarray) -> list[np.ndarray]:
         """The confusion tables of deciding by the sign of the scores."""

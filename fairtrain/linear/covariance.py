@@ -81,7 +81,7 @@ class CovarianceLogisticRegression(CovarianceModel):
     fit_intercept : bool, default=True
     warm_start : bool, default=False
         Start from the last fit's coefficients, if the columns are the same.
-    tol : float, default=1e-10
+    tol : float, default=1e-9
         Stop when this share of the objective is left to gain.
     max_iter : int, default=500
     sensitive_columns, use_sensitive_columns, intersectional, missing_groups, pos_label
@@ -115,7 +115,7 @@ class CovarianceLogisticRegression(CovarianceModel):
         class_weight: Any = None,
         fit_intercept: bool = True,
         warm_start: bool = False,
-        tol: float = 1e-10,
+        tol: float = 1e-9,
         max_iter: int = 500,
         sensitive_columns: Any = None,
         use_sensitive_columns: bool = False,

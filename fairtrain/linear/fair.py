@@ -57,7 +57,7 @@ class FairLogisticRegression(BoundedMixin, LinearClassifier):
     class_weight : dict or "balanced", optional
         Weights of the classes in the loss. They do not enter the bound.
     fit_intercept : bool, default=True
-    tol : float, default=1e-10
+    tol : float, default=1e-9
         The relative tolerance of the unconstrained fit.
     max_iter : int, default=500
     random_state : int, RandomState or None, default=0
@@ -87,7 +87,7 @@ class FairLogisticRegression(BoundedMixin, LinearClassifier):
         C: float = 1.0,
         class_weight: Any = None,
         fit_intercept: bool = True,
-        tol: float = 1e-10,
+        tol: float = 1e-9,
         max_iter: int = 500,
         random_state: Any = 0,
         sensitive_columns: Any = None,

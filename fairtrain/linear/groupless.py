@@ -65,7 +65,7 @@ class RobustLogisticRegression(GrouplessModel):
         *,
         C: float = 1.0,
         fit_intercept: bool = True,
-        tol: float = 1e-10,
+        tol: float = 1e-9,
         max_iter: int = 500,
         sensitive_columns: Any = None,
     ) -> None:
@@ -140,7 +140,7 @@ class LipschitzLogisticRegression(GrouplessModel):
         C: float = 1.0,
         class_weight: Any = None,
         fit_intercept: bool = True,
-        tol: float = 1e-10,
+        tol: float = 1e-9,
         max_iter: int = 500,
         sensitive_columns: Any = None,
     ) -> None:

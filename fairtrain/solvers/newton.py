@@ -127,7 +127,7 @@ def minimize(
             damping = damping / 30 if damping > _LEAST_DAMPING else 0.0
             curvature, sizes, fresh = measure(cost < np.inf), [], True
             continue
-        if not fresh and curvature.factor is None and n_iter in (2, 6, 30, 100):
+        if not fresh and curvature.factor is None and n_iter in (3, 30, 100):
             curvature, fresh = curvature.with_diagonal_of(measure(False)), True
             sizes.pop()
             continue
@@ -147,7 +147,7 @@ def minimize(
         if not problem.linear and len(prices):
             change += prices @ (reached.jacobian - point.jacobian)
         moved, point = reached.theta - point.theta, reached
-        if fresh := cost < 0.5 and problem.linear and not damping:
+        if fresh := cost < 0.7 and problem.linear and not damping:
             curvature, sizes = measure(True), []
         else:
             curvature = curvature.updated(moved, change, length * step.force)

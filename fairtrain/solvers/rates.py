@@ -122,7 +122,9 @@ class RateSolver:
     ) -> Solution:
         """Solve in rounds, since the shift and the curvature both belong to the round's start."""
         n_iter = 0
-        for round_ in range(8):
+        # With many groups the shifts never all settle, and on many rows chasing them is dear.
+        is_dear = len(point.values) > 16 and self.design.pass_work() > 2e6
+        for round_ in range(3 if is_dear else 8):
             fresh = last is None or (round_ > 0 and last.n_iter >= 4)
             last = minimize(
                 problem,
