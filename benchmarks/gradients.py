@@ -87,6 +87,7 @@ def _fairlearn(data: Data, model: Prototypes) -> Entry:
     learner._groups, learner._prototype_dim = groups.unique(), data.X.shape[1]
     learner._prototype_predictions_size, learner._prototype_vectors_size = K, model.locations.size
     parameters = np.concatenate([model.locations.ravel(), model.labels, model.alpha[0]])
+    learner._optimizer_size, learner._has_target = len(parameters), True
     return Entry(
         "fairlearn",
         lambda: learner._objective(parameters, data.X, data.y, groups),

@@ -68,7 +68,9 @@ def add(section: str, label: str, task: Task, inputs: Sequence[str]) -> None:
 
 
 covariance, fair = ft.CovarianceLogisticRegression, ft.FairLogisticRegression
-boosting = ft.FairGradientBoostingClassifier(n_estimators=100, num_leaves=31, early_stopping_rounds=None)
+boosting = ft.FairGradientBoostingClassifier(
+    n_estimators=100, num_leaves=31, early_stopping_rounds=None
+)
 robust, lipschitz = ft.RobustLogisticRegression(), ft.LipschitzLogisticRegression()
 ADULT = ["Adult, dense"]
 
@@ -129,7 +131,7 @@ for peer in ("PyTorch", "AIF360", "fairlearn"):
     add(section, "Representation gradient", partial(gradient_entries, peer=peer), ADULT)
 add(section, "parity_difference", tasks.metric, ["500 x 5", "1M x 5, 20 groups"])
 add(section, "audit", tasks.auditing(0), ["500 x 5", "1M x 5, 20 groups"])
-add(section, "audit, intervals", tasks.auditing(3), ["1M x 5, 20 groups"])
+add(section, "audit, intervals", tasks.auditing(1), ["1M x 5, 20 groups"])
 add(section, "predict one row", tasks.predicting(fair(), 1), FEW_SHAPES[:3] + ["Adult, polars"])  # noqa: RUF005
 add(section, "predict", tasks.predicting(fair(), None), ["Adult, pandas", "1M x 50 float32"])
 add(section, "New process", tasks.new_process, ADULT)

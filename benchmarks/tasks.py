@@ -196,7 +196,7 @@ def auditing(draws: int) -> Task:
                 "MetricFrame",
                 theirs,
                 lambda frame: f"gap {frame.difference()['selection_rate']:.4f}",
-                201 / (draws + 1) if draws else 1,
+                200 / (draws + 1) if draws else 1,
             ),
         ]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-_SECONDS_PER_ENTRY = 0.7
+_SECONDS_PER_ENTRY = 0.5
 
 
 @dataclass(frozen=True)

@@ -215,7 +215,9 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         schema, matrix = features.schema, tree_matrix(features)
         if self.confidence is not None:
             certifying = tree_matrix(encode_features(rest.X, schema, allow_nan=True)), rest.targets
-        fitting, held = validation_split(data.targets, self.validation_fraction, random)
+        fitting, held = validation_split(
+            data.targets, self._bound.rates, self.validation_fraction, random
+        )
         parameters = self._tree_parameters(len(fitting), schema, random.randint(2**31 - 1))
         validation = matrix[held]
         solver = BoostSolver(

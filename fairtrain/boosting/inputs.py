@@ -1,16 +1,19 @@
 """What LightGBM reads: one matrix, two parts of its rows, and the monotone constraints."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from ..core.bounds import BoundNotMetError
+from ..core.criteria import Rate
 from ..core.features import Features, Schema, column_name, feature_positions
 from ..core.notices import listing
 from ..core.splits import stratified_positions
 from ..core.training import Targets
+
+_ENOUGH_HELD_ROWS = 200
 
 
 def tree_matrix(features: Features) -> Any:
@@ -34,12 +37,16 @@ def categorical_columns(schema: Schema) -> list[int]:
 
 
 def validation_split(
-    targets: Targets, fraction: float | None, random_state: Any
+    targets: Targets, rates: Sequence[Rate], fraction: float | None, random_state: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows to grow trees on, and the rows to enforce the bound on."""
     if fraction is None:
         # The noise of a gap depends on the number of held rows, so large tables need a low share.
         fraction = float(np.interp(np.log10(len(targets)), (3.6, 4.5, 6), (0.5, 0.2, 0.1)))
+        # But a small group's rate must not rest on a handful of rows, or we fit their noise.
+        tables = [part.table(targets.positive, targets.positive) for part in targets.partitions]
+        counts = np.concatenate([rate.trials(table) for table in tables for rate in rates])
+        fraction = max(fraction, min(0.5, _ENOUGH_HELD_ROWS / counts[counts > 0].min()))
     positions = stratified_positions(targets, random_state)
     is_held = positions < fraction
     # However small a group is, it must not drop out of the bound.

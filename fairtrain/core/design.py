@@ -8,6 +8,7 @@ rows at a time, and only through sums over them.
 import copy
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from .features import Features
-from .threads import map_blocks
+from .threads import block_threads, map_blocks
 
 # A block stays in cache between its products, and is long enough to be worth a thread.
 _BLOCK_ENTRIES = 2**20
@@ -297,9 +298,14 @@ def linear_scores(features: Features, weights: np.ndarray, intercept: float) -> 
     if numeric.dtype == float or sparse.issparse(numeric):
         scores = numeric @ weights[:start]
     else:  # a block at a time, since NumPy would make a double-precision copy of the whole
-        size = 1 + _BLOCK_ENTRIES // 8 // start
-        blocks = [numeric[i : i + size] @ weights[:start] for i in range(0, len(numeric), size)]
-        scores = np.concatenate(blocks)
+        scores, size = np.empty(len(numeric)), 1 + _BLOCK_ENTRIES // 4 // start
+
+        def fill(first: int) -> None:
+            rows = slice(first, first + size)
+            np.dot(numeric[rows].astype(float), weights[:start], out=scores[rows])
+
+        with block_threads() if len(numeric) > size else nullcontext():
+            list(map_blocks(fill, range(0, len(numeric), size)))
     scores += intercept
     for codes, count in zip(features.codes, features.level_counts, strict=True):
         scores += np.append(weights[start : start + count], 0.0).take(codes)

@@ -12,8 +12,8 @@ from ..core.standardised import Standardised
 from ..core.threads import map_blocks
 from ..core.training import Targets
 
-_BLOCK_ROWS = 4096  # with ten prototypes, a block's work arrays then stay in cache
-_BLOCK_ENTRIES = 2**20
+_BLOCK_ROWS = 16384  # with ten prototypes, a block's work arrays then stay in cache
+_BLOCK_ENTRIES = 2**21
 # Standardised rows are kept between passes up to this many entries, and made afresh beyond it.
 _KEPT_ENTRIES = 2**25
 _FEWEST_SAMPLED_ROWS = 256  # of each cell

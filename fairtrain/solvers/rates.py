@@ -83,7 +83,10 @@ class RateSolver:
         hope = Verdict(0.0, judge.verdict(smooth.point.details.hard).error + _ACCEPTABLE_LOSS)
         best = min(best, self._land(problem, judge, smooth))
         for blur in _BLURS[1:]:
-            if best.verdict <= hope or not (thorough or best.verdict.violation):
+            is_unfinished = blur == _BLURS[1] and self._is_dear(smooth.point)
+            if (best.verdict <= hope and not is_unfinished) or not (
+                thorough or best.verdict.violation
+            ):
                 break
             problem = problem.with_blur(blur)
             smooth = self._smooth_optimum(problem, bound, problem.evaluate(smooth.theta))
@@ -100,6 +103,12 @@ class RateSolver:
         if best.verdict.violation or (thorough and (best.verdict > hope or is_noisy)):
             best = self._wander(judge, best, smooth.theta)
         return RateFit(self._calibrated(best.theta), n_iter, True)
+
+    def _is_dear(self, point: Point) -> bool:
+        """With many groups the shifts never all settle. On many rows, a few rounds at each of two
+        blurs get further than chasing them at one.
+        """
+        return len(point.values) > 16 and self.design.pass_work() > 2e6
 
     def _has_small_group(self, bound: Bound) -> bool:
         row = row_weight(self.cells.targets.weight)
@@ -122,9 +131,7 @@ class RateSolver:
     ) -> Solution:
         """Solve in rounds, since the shift and the curvature both belong to the round's start."""
         n_iter = 0
-        # With many groups the shifts never all settle, and on many rows chasing them is dear.
-        is_dear = len(point.values) > 16 and self.design.pass_work() > 2e6
-        for round_ in range(3 if is_dear else 8):
+        for round_ in range(3 if self._is_dear(point) else 8):
             fresh = last is None or (round_ > 0 and last.n_iter >= 4)
             last = minimize(
                 problem,
