@@ -13,7 +13,6 @@ from threadpoolctl import ThreadpoolController
 
 from .data import Data
 
-
 _LIBRARIES = ThreadpoolController()
 
 

@@ -145,7 +145,7 @@ class ReductionClassifier(RandomisedBaseline):
         refuse_frozen(self.estimator, self)
         if find_spec("fairlearn") is None:
             raise ImportError(
-                'ReductionClassifier needs fairlearn: pip install "fairtrain[baselines]".'
+                "ReductionClassifier needs the extra fairtrain[baselines]: pip install fairlearn"
             )
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> _Prepared:

@@ -68,7 +68,8 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         The probability of ``pos_label`` above which it is decided. The bound is on those decisions.
     validation_fraction : float, optional
         The share of each group and label on which the bound is enforced and boosting is stopped.
-        By default it falls from 50% of 4,000 rows to 20% of 30,000 and 10% of a million.
+        By default it falls from 50% of 4,000 rows to 20% of 30,000 and 10% of a million. It
+        rises, up to 50%, to keep 200 rows behind each group's rate.
     n_estimators : int, default=300
         The most trees to fit to the labels. The corrections add to them.
     early_stopping_rounds : int or None, default=20

@@ -169,11 +169,16 @@ def learn_features(X: Any, schema: Schema, *, allow_nan: bool = False) -> Featur
                 codes.append(row_codes)
         X = _numbers_of(X, is_numeric)
     schema = {**schema, "categories": categories}
-    return Features(schema, _as_numbers(X, schema, allow_nan), codes)
+    return _checked(Features(schema, _as_numbers(X), codes), allow_nan)
 
 
 def encode_features(X: Any, schema: Schema, *, allow_nan: bool = False) -> Features:
     """Encode the features of new rows as the training rows were."""
+    return _checked(encode_unchecked(X, schema), allow_nan)
+
+
+def encode_unchecked(X: Any, schema: Schema) -> Features:
+    """The same, for a caller that will see NaN in its own result and can save the pass."""
     codes = []
     if schema["categories"]:
         if not is_frame(X):
@@ -184,7 +189,7 @@ def encode_features(X: Any, schema: Schema, *, allow_nan: bool = False) -> Featu
                 column = X[name]
                 codes.append(encode_levels(column_name(schema, position), column, levels))
         X = _numbers_of(X, [position not in schema["categories"] for position in positions])
-    return Features(schema, _as_numbers(X, schema, allow_nan), codes)
+    return Features(schema, _as_numbers(X), codes)
 
 
 def _with_column_types(X: Any) -> Any:
@@ -229,22 +234,25 @@ def _numbers_of(frame: Any, is_numeric: list[bool]) -> Any:
     return columns_at(frame, [index for index, numeric in enumerate(is_numeric) if numeric])
 
 
-def _as_numbers(X: Any, schema: Schema, allow_nan: bool) -> Any:
+def _as_numbers(X: Any) -> Any:
     if is_frame(X):
         X = _frame_values(X)
     elif sparse.issparse(X):
         X = sparse.csr_array(X)
     if X.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
-    if X.dtype not in (np.float32, np.float64):
-        X = X.astype(float)
+    return X if X.dtype in (np.float32, np.float64) else X.astype(float)
+
+
+def _checked(features: Features, allow_nan: bool) -> Features:
+    X = features.numeric
     values = X.data if sparse.issparse(X) else X
     # A sum is finite only if every term is, and BLAS takes it with no temporary of X's size.
     with np.errstate(all="ignore"):
         total = values @ np.ones(X.shape[1], X.dtype) if values.ndim == 2 else values
         if not np.isfinite(total.sum()):
-            _refuse_non_finite(X, schema, allow_nan)
-    return X
+            refuse_non_finite(features, allow_nan)
+    return features
 
 
 def _frame_values(frame: Any) -> np.ndarray:
@@ -267,7 +275,8 @@ def _column_values(name: Any, column: pd.Series) -> np.ndarray:
         raise ValueError(f"The column {name!r} held numbers in training: {error}.") from error
 
 
-def _refuse_non_finite(X: Any, schema: Schema, allow_nan: bool) -> None:
+def refuse_non_finite(features: Features, allow_nan: bool = False) -> None:
+    X, schema = features.numeric, features.schema
     values = X.data if sparse.issparse(X) else X
     bad = np.isinf(values) if allow_nan else ~np.isfinite(values)
     columns = np.unique(X.indices[bad]) if sparse.issparse(X) else np.flatnonzero(bad.any(axis=0))

@@ -9,7 +9,13 @@ from sklearn.exceptions import ConvergenceWarning
 
 from ..core.design import Design, linear_scores
 from ..core.estimator import ScoringClassifier
-from ..core.features import Features, encoded_names, learn_features
+from ..core.features import (
+    Features,
+    encode_unchecked,
+    encoded_names,
+    learn_features,
+    refuse_non_finite,
+)
 from ..core.notices import warn
 from ..core.parameters import check_flags, check_integer, check_number
 from ..core.threads import block_threads
@@ -93,4 +99,14 @@ class LinearClassifier(ScoringClassifier):
         return encoded_names(self._schema)
 
     def _log_odds(self, features: Features) -> np.ndarray:
-        return linear_scores(features, self.coef_[0], self.intercept_[0])
+        with np.errstate(invalid="ignore"):
+            scores = linear_scores(features, self.coef_[0], self.intercept_[0])
+            if not np.isfinite(scores.sum()):
+                refuse_non_finite(features)
+        return scores
+
+    def _encode(self, X: Any, *, allow_nan: bool = False) -> Features:
+        """A NaN shows in the scores, so ``_log_odds`` checks for it without a second pass."""
+        if isinstance(X, Features):
+            return X
+        return encode_unchecked(self._feature_columns(X), self._schema)

@@ -17,7 +17,7 @@ def import_lightgbm() -> Any:
         import lightgbm
     except ImportError as error:
         raise ImportError(
-            'Fair boosting needs LightGBM. Install it with: pip install "fairtrain[boosting]"'
+            "Fair boosting needs LightGBM, the extra fairtrain[boosting]: pip install lightgbm"
         ) from error
     return lightgbm
 

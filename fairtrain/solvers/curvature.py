@@ -13,7 +13,7 @@ from .problem import Point, Problem
 _MEMORY = 12
 _ROWS_PER_COLUMN = 100
 _MAX_FACTORED_WIDTH = 4000  # above this a d x d matrix is never formed
-_ITERATION_OVERHEAD = 250_000  # an iteration's Python calls, in matrix entries
+_ITERATION_OVERHEAD = 80_000  # an iteration's Python calls, in matrix entries
 _SMALLEST_FLOAT32_PIVOT = 3e-5
 _FEW_PRODUCTS = 2e6  # below this, float32 saves nothing
 

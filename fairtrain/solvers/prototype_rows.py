@@ -42,7 +42,7 @@ class Points:
     def sums(self, values: np.ndarray) -> np.ndarray:
         """``values @ X``, in double precision."""
         if self.offset is None:
-            return (values @ self.matrix).astype(float)
+            return (self.matrix.T @ values.T).T.astype(float)
         values = values.astype(float)
         return values @ self.matrix - values.sum(axis=1, keepdims=True) * self.offset
 
@@ -180,6 +180,8 @@ class RowBlock:
         self._fetch = functools.partial(Points.of, rows.table, rows.index, dtype)
         points = self._fetch()
         self.squares = float(rows.weight @ points.squared_norms())
+        if keep and points.offset is None:  # BLAS takes the products twice as fast by column
+            points = replace(points, matrix=np.asfortranarray(points.matrix))
         self._kept = points if keep else None
 
     def points(self) -> Points:

@@ -69,6 +69,33 @@ class RateSolver:
         if not best.verdict.violation:
             return RateFit(best.theta, self.free.n_iter, self.free.converged)
 
+        problem, smooth = self._first_optimum(bound)
+        n_iter = self.free.n_iter + smooth.n_iter
+        free_error = best.verdict.error
+        hope = Verdict(0.0, judge.verdict(smooth.point.details.hard).error + _ACCEPTABLE_LOSS)
+        best = min(best, self._land(problem, judge, smooth))
+
+        def is_done(unfinished: bool) -> bool:
+            if best.verdict.violation:
+                return False
+            return not thorough or (best.verdict <= hope and not unfinished)
+
+        for stage, blur in enumerate(_BLURS[1:]):
+            if is_done(unfinished=stage == 0 and self._is_dear(smooth.point)):
+                break
+            problem = problem.with_blur(blur)
+            smooth = self._smooth_optimum(problem, bound, problem.evaluate(smooth.theta))
+            n_iter += smooth.n_iter
+            best = min(best, self._land(problem, judge, smooth))
+        if best.verdict > hope or best.verdict.error > self._constant_error(judge):
+            best = min(best, *(self._best_cut(judge, x) for x in (self.free.theta, best.theta)))
+        is_costly = best.verdict.error > free_error + _ACCEPTABLE_LOSS
+        if not is_done(unfinished=is_costly and self._has_small_group(bound)):
+            best = self._wander(judge, best, smooth.theta)
+        return RateFit(self._calibrated(best.theta), n_iter, True)
+
+    def _first_optimum(self, bound: Bound) -> tuple[RateProblem, Solution]:
+        """The optimum at the widest blur, from the last bound's if that had the same limits."""
         kinds = bound.max_difference is None, not bound.min_ratio
         if self._warm and self._warm[0] == kinds:
             _, problem, smooth = self._warm
@@ -78,31 +105,7 @@ class RateSolver:
             problem = RateProblem(self.loss, constraints, self.threshold, _BLURS[0])
             smooth = self._smooth_optimum(problem, bound, problem.evaluate(self.free.theta))
         self._warm = kinds, problem, smooth
-
-        n_iter = self.free.n_iter + smooth.n_iter
-        hope = Verdict(0.0, judge.verdict(smooth.point.details.hard).error + _ACCEPTABLE_LOSS)
-        best = min(best, self._land(problem, judge, smooth))
-        for blur in _BLURS[1:]:
-            is_unfinished = blur == _BLURS[1] and self._is_dear(smooth.point)
-            if (best.verdict <= hope and not is_unfinished) or not (
-                thorough or best.verdict.violation
-            ):
-                break
-            problem = problem.with_blur(blur)
-            smooth = self._smooth_optimum(problem, bound, problem.evaluate(smooth.theta))
-            n_iter += smooth.n_iter
-            best = min(best, self._land(problem, judge, smooth))
-        if best.verdict > hope or best.verdict.error > self._constant_error(judge):
-            best = min(
-                best, self._best_cut(judge, self.free.theta), self._best_cut(judge, best.theta)
-            )
-        free_error = judge.verdict(self._free_selected).error
-        is_noisy = best.verdict.error > free_error + _ACCEPTABLE_LOSS and self._has_small_group(
-            bound
-        )
-        if best.verdict.violation or (thorough and (best.verdict > hope or is_noisy)):
-            best = self._wander(judge, best, smooth.theta)
-        return RateFit(self._calibrated(best.theta), n_iter, True)
+        return problem, smooth
 
     def _is_dear(self, point: Point) -> bool:
         """With many groups the shifts never all settle. On many rows, a few rounds at each of two

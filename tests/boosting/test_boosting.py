@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from fairtrain import BoundNotMetError, FairnessWarning, fairness_frontier
 from fairtrain import FairGradientBoostingClassifier as Model
 from fairtrain.boosting.inputs import validation_split
-from fairtrain.core.criteria import CRITERIA
+from fairtrain.core.criteria import CRITERIA, rates_of
 from fairtrain.core.groups import read_groups
 from fairtrain.core.training import Targets
 from fairtrain.datasets import load_adult
@@ -40,8 +40,10 @@ def fit(X, y, groups, weight=None, **parameters):
     return Model(n_jobs=1, **parameters).fit(X, y, weight, sensitive_features=groups)
 
 
-def split(y, groups):
-    return validation_split(Targets(y == 1, None, read_groups(groups)), None, 0)
+def split(y, groups, criterion="demographic_parity"):
+    return validation_split(
+        Targets(y == 1, None, read_groups(groups)), rates_of(criterion), None, 0
+    )
 
 
 def make_frame(n=3000):
@@ -78,7 +80,7 @@ def test_the_bound_holds_on_the_validation_rows(
     except BoundNotMetError:
         assert criterion in ("accuracy_parity", "predictive_parity", "sufficiency")
         return  # a constant decision meets the others
-    _, held = split(y, groups)
+    _, held = split(y, groups, criterion)
     rows = {
         "y_true": y[held],
         "y_pred": model.predict(X[held]),
