@@ -11,7 +11,7 @@ _SECONDS_PER_ENTRY = 0.5
 
 @dataclass(frozen=True)
 class Entry:
-    """``quality`` describes what ``run`` returned. ``repeats`` scales a part up to the whole job."""
+    """``quality`` describes what ``run`` returned; ``repeats`` scales a part to the whole job."""
 
     name: str
     run: Callable[[], Any]

@@ -80,7 +80,11 @@ def factoring_cost(problem: Problem) -> float:
     design = problem.design
     if design.width > _MAX_FACTORED_WIDTH:
         return np.inf
-    cost = design.gram_work() / _stride(problem) + design.width**3 / 200
+    if not problem.linear:
+        # Here the path decides where the search ends, so it must not depend on how the rows are
+        # stored, or on whether they are repeated or weighted.
+        return 0.5 + design.width / 100
+    cost = design.gram_work() + design.width**3 / 200
     return cost / (design.pass_work() + _ITERATION_OVERHEAD)
 
 

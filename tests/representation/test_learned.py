@@ -107,7 +107,7 @@ def test_without_labels_it_reconstructs_in_the_inputs_units(people, container):
     back = model.inverse_transform(model.fit_transform(container(X), sensitive_features=group))
     assert list(back) == list(X)
     assert (back["town"] == X["town"]).mean() > 0.95
-    assert (back["pay"] - X["pay"]).abs().mean() < 1500
+    assert (back["pay"] - X["pay"]).abs().mean() < (X["pay"] - X["pay"].mean()).abs().mean() / 2
     assert abs(back["proxy"].groupby(group).mean().diff().iloc[1]) < 0.15  # 1.5 in X
     assert not hasattr(model, "predict")
     with pytest.raises(ValueError, match="takes the memberships"):
