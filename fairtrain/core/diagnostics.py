@@ -80,7 +80,8 @@ def warn_small_groups(targets: Targets, tables: Sequence[np.ndarray], bound: Bou
                     allowed, float(extremes(rate.values(table))[1]) * (1 - bound.min_ratio)
                 )
             trials = rate.trials(table)
-            small |= (trials > 0) & (trials * allowed < row) & (allowed > 0)
+            if allowed > 0:
+                small |= (trials > 0) & (trials < row / allowed)
         if small.any():
             names = listing(partition.labels[group] for group in np.flatnonzero(small))
             warn(

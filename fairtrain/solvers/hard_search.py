@@ -84,7 +84,8 @@ class Judge:
         order = np.argsort(crossings)
         rows, crossings = rows[order], crossings[order]
         edges = np.concatenate([[low], crossings, [high]])
-        gaps = np.flatnonzero(np.diff(edges) > _TIE * (1 + np.abs(edges[1:])))
+        widths = np.diff(edges) / (min(high - low, 1) + np.abs(edges[1:]))
+        gaps = np.flatnonzero(widths >= min(_TIE, widths.max()))
         most = max(_MOST_COUNTS // self.cells.n_cells, 32)
         if len(gaps) > most:
             gaps = gaps[np.linspace(0, len(gaps) - 1, most).round().astype(int)]

@@ -73,7 +73,8 @@ def _newton_step(
     curved = cp.quad_form(step, hessian * units * units[:, None], assume_PSD=True) / 2
     covariance = cp.norm_inf(matrix @ anchor + (matrix * units) @ step)
     lengths = np.linalg.norm(rows * units, axis=1) + 1e-9
-    limits = (1 - rows @ (anchor - free.theta)) / lengths
+    # A limit far beyond any step only spoils the solver's scaling.
+    limits = np.minimum((1 - rows @ (anchor - free.theta)) / lengths, 1e3)
     problem = cp.Problem(
         cp.Minimize(covariance + _LOSS_WEIGHT * ((gradient * units) @ step + curved)),
         [(rows * units / lengths[:, None]) @ step <= limits],

@@ -111,6 +111,20 @@ def test_an_impossible_bound_raises_with_the_best_value():
         fit(np.zeros((200, 1)), y, groups, "accuracy_parity", 0.1)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("scale", [1e-6, 1e8])
+@pytest.mark.parametrize("criterion", ["equalized_odds", "sufficiency"])
+def test_one_column_and_no_intercept_meet_the_bound_or_say_so(problem, criterion, scale):
+    X, y, groups = problem(0, 300, 1, 8)
+    try:
+        model = fit(scale * X, y, groups, criterion, None, 0.8, fit_intercept=False, threshold=0.8)
+    except BoundNotMetError as error:
+        assert "best reached" in str(error)
+    else:
+        decisions = model.predict(scale * X)
+        assert parity_ratio(y, decisions, sensitive_features=groups, criterion=criterion) >= 0.8
+
+
 class TestConfidence:
     """A small run of the simulation in benchmarks/certification.py."""
 
