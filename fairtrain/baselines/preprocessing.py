@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from ..core.columns import take_rows
+from ..core.columns import are_repeats, take_rows
 from ..core.notices import listing, warn
 from ..core.stored import public
 from ..core.training import Targets, TrainingSet, read_training_set
@@ -208,7 +208,7 @@ def _promotions(targets: Targets) -> np.ndarray:
     """The positives that each group lacks: whole numbers that add up to 0, if the weights are."""
     totals = _label_totals(targets)
     lacking = totals.sum(axis=1) * (totals[:, 1].sum() / totals.sum()) - totals[:, 1]
-    if targets.weight is not None and (targets.weight != targets.weight.round()).any():
+    if targets.weight is not None and not are_repeats(targets.weight):
         return lacking
     # The largest remainders are rounded up; between equal ones, so as to change fewer labels.
     whole = np.floor(lacking)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.bounds import DEFAULT_DIFFERENCE, Bound
+from ..core.columns import are_repeats
 from ..core.criteria import Criterion, rates_of
 from ..core.diagnostics import check_comparable
 from ..core.parameters import check_choice, check_integer, check_number
@@ -235,7 +236,7 @@ class ReductionClassifier(RandomisedBaseline):
 
 def _with_repeated_rows(data: TrainingSet) -> TrainingSet:
     weight = data.targets.weight
-    if weight is None or (weight != weight.round()).any() or weight.mean() > _MOST_REPEATS:
+    if weight is None or not are_repeats(weight) or weight.mean() > _MOST_REPEATS:
         return data
     data = data.take(np.repeat(np.arange(len(weight)), weight.astype(int)))
     return replace(data, targets=replace(data.targets, weight=None))

@@ -182,9 +182,14 @@ def _same_entries(index: pd.Index, other: pd.Index) -> bool:
     return bool(index.isin(other).all() and other.isin(index).all())
 
 
+def are_repeats(weight: np.ndarray) -> bool:
+    """Whether the weights are whole numbers, and so count as repeated rows."""
+    return bool((weight == weight.round()).all())
+
+
 def row_weight(weight: np.ndarray | None) -> float:
-    """What one row weighs. Whole weights count as repeated rows; any others are only relative."""
-    return 1.0 if weight is None or (weight == weight.round()).all() else float(weight.mean())
+    """What one row weighs. Weights that are not repeats are only relative."""
+    return 1.0 if weight is None or are_repeats(weight) else float(weight.mean())
 
 
 def read_weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:

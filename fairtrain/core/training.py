@@ -39,6 +39,13 @@ class Targets:
         """Over all rows, with or without a group."""
         return float(np.average(decisions != self.positive, weights=self.weight))
 
+    def loss_weights(self, by_class: np.ndarray) -> np.ndarray | None:
+        """The sample weights times the weights of the negative and the positive class."""
+        if (by_class == 1).all():
+            return self.weight
+        weights = by_class.take(self.positive.view(np.int8))
+        return weights if self.weight is None else weights * self.weight
+
     def tables(self, decisions: np.ndarray) -> list[np.ndarray]:
         return [part.table(self.positive, decisions, self.weight) for part in self.partitions]
 
@@ -124,15 +131,6 @@ def class_weights(data: TrainingSet, class_weight: Any) -> np.ndarray:
         totals = np.bincount(data.targets.positive, data.targets.weight)
         return totals.mean() / totals
     raise ValueError(f'class_weight must be a dict or "balanced"; got {class_weight!r}.')
-
-
-def loss_weights(data: TrainingSet, class_weight: Any) -> np.ndarray | None:
-    """The sample weights times the class weights."""
-    targets = data.targets
-    if class_weight is None:
-        return targets.weight
-    weights = class_weights(data, class_weight).take(targets.positive.view(np.int8))
-    return weights if targets.weight is None else weights * targets.weight
 
 
 def _lists_columns(data: Any, X: Any) -> bool:

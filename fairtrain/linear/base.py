@@ -19,7 +19,7 @@ from ..core.features import (
 from ..core.notices import warn
 from ..core.parameters import check_flags, check_integer, check_number
 from ..core.threads import block_threads
-from ..core.training import Targets, TrainingSet, loss_weights
+from ..core.training import Targets, TrainingSet, class_weights
 from ..solvers.problem import LogLoss
 
 _FEW_ENTRIES = 20_000  # too few for BLAS to start its threads, so there are none to manage
@@ -41,7 +41,8 @@ class LinearTask:
     @classmethod
     def of(cls, estimator: Any, data: TrainingSet) -> Self:
         features = learn_features(data.X, data.schema)
-        weight = loss_weights(data, getattr(estimator, "class_weight", None))
+        by_class = class_weights(data, getattr(estimator, "class_weight", None))
+        weight = data.targets.loss_weights(by_class)
         design = Design.of(features, bool(estimator.fit_intercept))
         if not design.width:
             raise ValueError("X has no usable columns, and fit_intercept is False.")

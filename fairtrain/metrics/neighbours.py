@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.columns import as_column, check_same_rows, factorize
+from ..core.columns import are_repeats, as_column, check_same_rows, factorize
 from ..core.features import as_table, learn_features, new_schema
 from ..core.groups import check_spellings
 from ..core.notices import listing
@@ -56,7 +56,7 @@ def consistency(
     weight, _, (X, y_pred) = drop_weightless(sample_weight, X.shape[0], X, y_pred)
     predictions = _read_predictions(y_pred)
     weight = np.ones(len(predictions)) if weight is None else weight
-    copies = weight if (weight == weight.round()).all() else np.ones(len(weight))
+    copies = weight if are_repeats(weight) else np.ones(len(weight))
     if copies.sum() <= n_neighbors:
         raise ValueError(f"n_neighbors={n_neighbors} needs more rows than {copies.sum():g}.")
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..core.columns import are_repeats
 from ..core.criteria import Rate, quotient
 from ..core.intervals import best_case_gaps, rate_limits, worst_case_gaps
 from ..core.parameters import check_number
@@ -22,7 +23,7 @@ def tail_of(confidence: float) -> float:
 
 def squared_weights(weight: np.ndarray | None) -> np.ndarray | None:
     """The weights to make ``squares`` with, or None where the tables are counts."""
-    return None if weight is None or (weight == weight.round()).all() else weight**2
+    return None if weight is None or are_repeats(weight) else weight**2
 
 
 def effective_table(rate: Rate, table: np.ndarray, squares: np.ndarray | None) -> np.ndarray:

@@ -68,7 +68,7 @@ class BoostSolver:
         self.rates, self.threshold, self.schedule = rates, threshold, schedule
         self.class_weights = class_weights
         self.is_monotone = any(grower.parameters.get("monotone_constraints", ()))
-        self._loss_weights = [_loss_weights(part, class_weights) for part in self.parts]
+        self._loss_weights = [part.loss_weights(class_weights) for part in self.parts]
         with progress_bar(schedule.n_rounds, "Trees", schedule.progress) as bar:
             self.labels = grower.grow(
                 [part.positive for part in self.parts],
@@ -196,10 +196,3 @@ def contrast_slopes(rate: Rate, table: np.ndarray, most: int) -> Iterator[np.nda
 def _relative(weight: np.ndarray) -> np.ndarray:
     """LightGBM's limits and penalties are in units of one row, whatever the weights' own unit."""
     return weight / weight.mean()
-
-
-def _loss_weights(targets: Targets, class_weights: np.ndarray) -> np.ndarray | None:
-    if targets.weight is None and (class_weights == 1).all():
-        return None
-    by_class = class_weights.take(targets.positive.view(np.int8))
-    return by_class if targets.weight is None else by_class * targets.weight

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..core.bounds import Bound
+from ..core.columns import are_repeats
 from ..core.design import Design
 from .cells import Cells
 
@@ -58,7 +59,7 @@ class Judge:
         self._missed = costs[1] * totals[1::2].sum() / totals.sum()
         # Sums of fractional weights depend on their order, so leave room for that.
         weight = cells.targets.weight
-        self._margin = 0.0 if weight is None or (weight == weight.round()).all() else 1e-12
+        self._margin = 0.0 if weight is None or are_repeats(weight) else 1e-12
 
     def _score(self, selected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._margin:

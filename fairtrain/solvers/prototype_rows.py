@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from ..core.columns import are_repeats
 from ..core.standardised import Standardised
 from ..core.threads import map_blocks
 from ..core.training import Targets
@@ -120,7 +121,7 @@ class Rows:
         positive = np.add.reduceat((weight * targets.positive)[order], starts) / totals
         index, n_groups = order[starts], [part.n_groups for part in targets.partitions]
         # Whole weights count as repeated rows; any others are relative.
-        sizes = np.bincount(cells, weight if (weight == weight.round()).all() else None)
+        sizes = np.bincount(cells, weight if are_repeats(weight) else None)
         by_row = (index, totals / totals.sum(), positive, cells[index])
         return cls(table, *by_row, cell_groups, n_groups, sizes.astype(float)), numbers
 
