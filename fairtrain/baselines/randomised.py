@@ -13,7 +13,7 @@ from ..core.columns import take_rows
 from ..core.criteria import gaps
 from ..core.diagnostics import reported_gaps, warn_if_useless, warn_small_groups
 from ..core.training import Targets
-from ..solvers.thresholds import ROUNDING
+from ..solvers.mixtures import ROUNDING
 from .wrapping import Baseline, labels_of
 
 _FINGERPRINT_ROWS = 16

@@ -14,7 +14,7 @@ from ..core.parameters import check_choice, check_integer, check_number
 from ..core.stored import public
 from ..core.sweeps import bound_sweep
 from ..core.training import TrainingSet, read_training_set
-from ..solvers.thresholds import ROUNDING, best_mixture
+from ..solvers.mixtures import ROUNDING, best_mixture
 from .randomised import RandomisedBaseline, check_linear
 from .wrapping import Inputs, fit_clone, labels_of, prepare_inputs, refuse_frozen, weight_parameter
 

@@ -14,59 +14,24 @@ from ..core.columns import is_frame, take_rows
 from ..core.criteria import Criterion
 from ..core.diagnostics import check_comparable
 from ..core.features import Schema, as_table, column_name, encode_features, feature_positions
-from ..core.groups import Partition, intersect
 from ..core.parameters import check_choice, check_number
 from ..core.splits import stratified_positions
 from ..core.stored import public
 from ..core.sweeps import bound_sweep
 from ..core.training import Targets, TrainingSet, read_training_set
-from ..solvers.thresholds import (
-    Corners,
-    ThresholdRules,
-    best_threshold,
-    hull_corners,
-    solve_thresholds,
-)
+from ..solvers.thresholds import ThresholdProblem, ThresholdRules, finest_partition
 from .randomised import RandomisedBaseline, check_linear
 from .wrapping import Encoded, fit_clone, labels_of, prepare_inputs, scores_of
 
 
 @dataclass(frozen=True)
 class _Prepared:
-    """All that does not depend on the bound. ``targets`` and ``scores`` are the held-out rows'."""
+    """All that does not depend on the bound. ``problem`` holds the held-out rows."""
 
     data: TrainingSet
     schema: Schema
     scorer: Any
-    targets: Targets
-    scores: np.ndarray
-    groups: Partition
-    corners: Corners
-    default_threshold: float
-
-    def solve(self, bound: Bound) -> tuple[ThresholdRules, list[np.ndarray]]:
-        """The rules, with a last one for rows without a group, and their expected tables."""
-        codes, partitions = self.groups.codes, self.targets.partitions
-        members = [np.zeros(self.groups.n_groups + 1, np.intp) for _ in partitions]
-        for member, partition in zip(members, partitions, strict=True):
-            member[codes] = partition.codes
-        unknown = np.flatnonzero(codes == self.groups.n_groups)
-        fixed = self.targets.take(unknown).tables(self.scores[unknown] > self.default_threshold)
-        found = solve_thresholds(self.corners, bound, [member[:-1] for member in members], fixed)
-        first = np.eye(1, found.weights.shape[1])
-        rules = ThresholdRules(
-            np.vstack([found.thresholds, np.where(first, self.default_threshold, np.inf)]),
-            np.vstack([found.weights, first]),
-        )
-        return rules, self.targets.tables(rules.probabilities(self.scores, codes))
-
-    def unconstrained(self) -> list[np.ndarray]:
-        """The tables of each group's most accurate threshold."""
-        corners = self.corners
-        order = np.lexsort((corners.errors, corners.groups))
-        best = order[np.searchsorted(corners.groups, np.arange(self.groups.n_groups))]
-        thresholds = np.append(corners.thresholds[best], self.default_threshold)
-        return self.targets.tables(self.scores > thresholds.take(self.groups.codes))
+    problem: ThresholdProblem
 
 
 @public("fairtrain.baselines")
@@ -188,11 +153,8 @@ class GroupThresholdClassifier(RandomisedBaseline):
                 features, targets = take_rows(features, held_out), targets.take(held_out)
             scores = scores_of(scorer, features, data.classes, data.pos_label)
         check_comparable(targets, targets.tables(targets.positive), self._bound().rates)
-        groups = _finest(targets)
-        rows = (scores, targets.positive, targets.weight)
-        corners = hull_corners(*rows, groups.codes, groups.n_groups)
-        default = best_threshold(*rows) if self.missing_groups == "ignore" else np.inf
-        return _Prepared(data, schema, scorer, targets, scores, groups, corners, default)
+        problem = ThresholdProblem(scores, targets, allow_missing=self.missing_groups == "ignore")
+        return _Prepared(data, schema, scorer, problem)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> TrainingSet:
         X, rules = self._as_table(X), copy.copy(self)
@@ -214,7 +176,7 @@ class GroupThresholdClassifier(RandomisedBaseline):
 
     def _split(self, targets: Targets) -> tuple[np.ndarray, np.ndarray]:
         """The scorer's rows and the thresholds', which include one of each group and label."""
-        cells = 2 * _finest(targets).codes + targets.positive
+        cells = 2 * finest_partition(targets).codes + targets.positive
         share = np.maximum(self.validation_fraction, 1 / np.bincount(cells)[cells])
         positions = stratified_positions(targets, self.random_state)
         held_out = positions < share
@@ -226,12 +188,12 @@ class GroupThresholdClassifier(RandomisedBaseline):
         return np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
     def _fit(self, prepared: _Prepared) -> None:
-        bound = self._bound()
-        rules, tables = prepared.solve(bound)
+        bound, problem = self._bound(), prepared.problem
+        rules, tables = problem.solve(bound)
         self._remember(prepared.data, prepared.schema)
-        self._accept(bound, prepared.targets, tables, prepared.unconstrained())
+        self._accept(bound, problem.targets, tables, problem.unconstrained())
         self.estimator_ = prepared.scorer
-        self.groups_ = prepared.groups.labels
+        self.groups_ = problem.groups.labels
         self.thresholds_, self.threshold_weights_ = rules.thresholds[:-1], rules.weights[:-1]
         self._default_rule = (rules.thresholds[-1], rules.weights[-1])
 
@@ -245,7 +207,7 @@ class GroupThresholdClassifier(RandomisedBaseline):
     ) -> tuple[str, list[float]]:
         self._check_parameters()
         prepared = self._prepare(X, y, sample_weight, sensitive_features)
-        return bound_sweep(self, prepared.unconstrained(), n_points)
+        return bound_sweep(self, prepared.problem.unconstrained(), n_points)
 
     def _encode(self, X: Any, *, allow_nan: bool = False) -> Any:
         if isinstance(X, Encoded):
@@ -295,11 +257,6 @@ class GroupThresholdClassifier(RandomisedBaseline):
         """The accuracy of ``predict``."""
         decisions = self.predict(X, sensitive_features=sensitive_features)
         return float(accuracy_score(y, decisions, sample_weight=sample_weight))
-
-
-def _finest(targets: Targets) -> Partition:
-    partitions = targets.partitions
-    return partitions[0] if len(partitions) == 1 else intersect(partitions)
 
 
 def _ready_scores(X: Any, schema: Schema) -> np.ndarray:

@@ -7,19 +7,15 @@ the hulls' corners, and each bound is then a small linear programme over those.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import isotonic_regression, linprog
+from scipy.optimize import isotonic_regression
 
-from ..core.bounds import Bound, BoundNotMetError
-
-# An expected rate is a sum of fractions, so exact parity holds only to rounding. A bound that
-# leaves room is tightened by this much, and then holds as reported.
-ROUNDING = 1e-9
-# Rates that are all zero have no ratio, so under a ratio bound they stay at least this high.
-_LOWEST_RATE = 1e-4
+from ..core.bounds import Bound
+from ..core.groups import Partition, intersect
+from ..core.training import Targets
+from .mixtures import best_mixture
 
 
 @dataclass(frozen=True)
@@ -51,6 +47,50 @@ class ThresholdRules:
         for thresholds, weights in zip(self.thresholds.T, self.weights.T, strict=True):
             total += weights.take(codes) * (scores > thresholds.take(codes))
         return np.minimum(total, 1.0, out=total)
+
+
+class ThresholdProblem:
+    """Scored rows, reduced once so that any number of bounds can be solved.
+
+    Each of ``groups`` gets a rule. Rows without a group are out of the bound, and share a last
+    rule: with ``allow_missing`` the most accurate threshold over all rows, and otherwise "never".
+    """
+
+    def __init__(self, scores: np.ndarray, targets: Targets, *, allow_missing: bool) -> None:
+        self.scores, self.targets, self.groups = scores, targets, finest_partition(targets)
+        rows = (scores, targets.positive, targets.weight)
+        self.corners = hull_corners(*rows, self.groups.codes, self.groups.n_groups)
+        self.fallback = best_threshold(*rows) if allow_missing else np.inf
+
+    def solve(self, bound: Bound) -> tuple[ThresholdRules, list[np.ndarray]]:
+        """The rules, and their expected tables."""
+        codes, partitions = self.groups.codes, self.targets.partitions
+        members = [np.zeros(self.groups.n_groups + 1, np.intp) for _ in partitions]
+        for member, partition in zip(members, partitions, strict=True):
+            member[codes] = partition.codes
+        unknown = np.flatnonzero(codes == self.groups.n_groups)
+        fixed = self.targets.take(unknown).tables(self.scores[unknown] > self.fallback)
+        found = solve_thresholds(self.corners, bound, [member[:-1] for member in members], fixed)
+        first = np.eye(1, found.weights.shape[1])
+        rules = ThresholdRules(
+            np.vstack([found.thresholds, np.where(first, self.fallback, np.inf)]),
+            np.vstack([found.weights, first]),
+        )
+        return rules, self.targets.tables(rules.probabilities(self.scores, codes))
+
+    def unconstrained(self) -> list[np.ndarray]:
+        """The tables of each group's most accurate threshold."""
+        corners = self.corners
+        order = np.lexsort((corners.errors, corners.groups))
+        best = order[np.searchsorted(corners.groups, np.arange(self.groups.n_groups))]
+        thresholds = np.append(corners.thresholds[best], self.fallback)
+        return self.targets.tables(self.scores > thresholds.take(self.groups.codes))
+
+
+def finest_partition(targets: Targets) -> Partition:
+    """The intersections of all sensitive columns, even if the bound is on each alone."""
+    partitions = targets.partitions
+    return partitions[0] if len(partitions) == 1 else intersect(partitions)
 
 
 def hull_corners(
@@ -130,52 +170,3 @@ def solve_thresholds(
     thresholds, weights = np.full(shape, np.inf), np.zeros(shape)
     thresholds[groups, slots], weights[groups, slots] = corners.thresholds[used], mixture[used]
     return ThresholdRules(thresholds, weights)
-
-
-def best_mixture(
-    errors: np.ndarray, blocks: np.ndarray, rates: Sequence[tuple[Any, np.ndarray]], bound: Bound
-) -> np.ndarray:
-    """Probabilities of candidates, adding up to 1 in each block, with the fewest expected errors.
-
-    Each of ``rates`` is a matrix of events, by group and candidate, and each group's trials. It
-    is held in a band with two free ends, which takes two rows a group and not one a pair.
-    """
-    n_candidates, n_ends = len(errors), 2 * len(rates)
-    widths, width_limits = _band_rows(bound)
-    inside, ends, limits = [], [], []
-    for events, trials in rates:
-        defined = np.flatnonzero(trials)
-        values = sparse.diags_array(1 / trials[defined]) @ sparse.csr_array(events)[defined]
-        inside += [-values, values, sparse.csr_array((len(widths), n_candidates))]
-        ends.append(np.vstack([np.repeat([[1, 0], [0, -1]], len(defined), axis=0), widths]))
-        limits += [0.0] * (2 * len(defined)) + width_limits
-    sums = sparse.coo_array(
-        (np.ones(n_candidates), (blocks, np.arange(n_candidates))),
-        shape=(blocks.max() + 1, n_candidates + n_ends),
-    )
-    result = linprog(
-        # In units of the largest, since the solver's tolerances are absolute.
-        np.r_[errors / (errors.max() or 1), np.zeros(n_ends)],
-        A_ub=sparse.hstack([sparse.vstack(inside), sparse.block_diag(ends)]),
-        b_ub=limits,
-        A_eq=sums,
-        b_eq=np.ones(sums.shape[0]),
-        method="highs-ds",  # a vertex, so that few candidates are mixed
-        options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-9},
-    )
-    if not result.success:
-        raise BoundNotMetError(f"No mixture of decisions meets {bound}: {result.message}")
-    mixture = np.where(result.x[:n_candidates] > 1e-14, result.x[:n_candidates], 0.0)
-    return mixture / np.bincount(blocks, mixture)[blocks]
-
-
-def _band_rows(bound: Bound) -> tuple[np.ndarray, list[float]]:
-    """The bound as ``rows @ (low, high) <= limits``."""
-    rows, limits = [], []
-    if bound.max_difference is not None and bound.max_difference < 1:
-        rows.append([-1.0, 1.0])
-        limits.append(max(bound.max_difference - ROUNDING, 0.0))
-    if bound.min_ratio:
-        rows += [[-1.0, min(bound.min_ratio + ROUNDING, 1.0)], [-1.0, 0.0]]
-        limits += [0.0, -_LOWEST_RATE]
-    return np.reshape(rows, (-1, 2)), limits
