@@ -14,9 +14,8 @@ from ..core.stored import public
 from ..metrics.uncertainty import gap_intervals, rate_interval, tail_of
 from . import plots
 from .four_fifths import favorable_rate, impact_ratios, overall_verdict
+from .records import Record
 from .report import Report, Section, settings_table
-
-Record = dict[str, Any]
 
 # The mean score of a bin of one or two rows would be those people's own score.
 FEWEST_ROWS_IN_A_BIN = 5

@@ -15,7 +15,7 @@ from ..metrics.calibration import calibration_columns, read_scores, score_bins
 from ..metrics.uncertainty import squared_weights, tail_of
 from .audit_result import FEWEST_ROWS_IN_A_BIN, Audit
 from .four_fifths import reference_positions
-from .report import group_name, provenance, storable
+from .records import group_name, provenance, storable
 
 # A curve through every distinct score would hold one point for each person.
 _ROC_GRID = np.linspace(0, 1, 201)
@@ -76,9 +76,10 @@ def audit(
     tail = None if confidence is None else tail_of(confidence)
     if y_score is not None and y_true is None:
         raise ValueError("y_score needs y_true: scores are judged against the outcomes.")
-    inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
     if y_score is not None:
-        check_same_rows(**inputs, y_score=y_score)
+        check_same_rows(
+            y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features, y_score=y_score
+        )
     outcomes = read_outcomes(
         y_pred if y_true is None else y_true,
         y_pred,
@@ -92,8 +93,9 @@ def audit(
     if favorable_label is not None:
         favorable = resolve_label("favorable_label", favorable_label, outcomes.classes)
     partitions = list(outcomes.partitions)
-    if intersectional and len(partitions) > 1:
-        partitions.append(intersect(partitions))
+    # Missing groups can leave a single intersection, and so nothing to compare.
+    if intersectional and len(partitions) > 1 and (joint := intersect(partitions)).n_groups > 1:
+        partitions.append(joint)
     references = reference_positions(partitions, reference_group)
     records = [
         _count(partition, outcomes, has_outcomes=y_true is not None) | {"reference": reference}

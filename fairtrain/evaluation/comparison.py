@@ -10,9 +10,10 @@ from ..core.bounds import BoundNotMetError
 from ..core.notices import listing
 from ..core.stored import public
 from ..metrics.uncertainty import tail_of
-from .frontier import Frontier, brief, pareto_optimal
+from .candidates import CONSTANT, Candidates, pareto_optimal
+from .frontier import Frontier, brief
+from .plots import draw_frontiers
 from .report import Report, Section, settings_table
-from .sweeping import CONSTANT
 
 
 @public("fairtrain")
@@ -47,12 +48,12 @@ class Comparison(Report):
             table = frontier.table
             table.insert(0, "method", name)
             table.insert(1, "parameter", frontier.param_name or "")
-            table.insert(3, "needs_group", frontier._record["needs_group"])
+            table.insert(3, "needs_group", frontier._candidates.record["needs_group"])
             tables.append(table.astype({"value": object}))
         table = pd.concat(tables, ignore_index=True)
         overall = pareto_optimal(
-            np.concatenate([each._scores() for each in self.frontiers.values()]),
-            np.concatenate([each._unfairness("difference") for each in self.frontiers.values()]),
+            np.concatenate([each.scores() for each in self._methods.values()]),
+            np.concatenate([each.unfairness("difference") for each in self._methods.values()]),
         )
         table.insert(table.columns.get_loc("pareto") + 1, "pareto_overall", overall)
         return table
@@ -69,7 +70,7 @@ class Comparison(Report):
         Parameters
         ----------
         reference : str, optional
-            The method to compare with; by default the first that could be fitted.
+            The method to compare with; by default the first with a candidate within the bound.
         max_difference, min_ratio : float, optional
             Represent each method by its best candidate within this held-out gap. Without a
             bound, every candidate is compared with the reference's best-scoring one.
@@ -81,44 +82,43 @@ class Comparison(Report):
             for overlapping training sets, and ``difference_change``, that of the pooled gap. A
             method with no candidate within the bound has NaN.
         """
-        scores = {name: frontier._scores() for name, frontier in self.frontiers.items()}
+        methods, is_bounded = self._methods, max_difference is not None or min_ratio is not None
+        best: dict[str, int] = {}
+        refusals: dict[str, BoundNotMetError] = {}
+        for name, method in methods.items():
+            try:
+                best[name] = method.best(max_difference, min_ratio)
+            except BoundNotMetError as error:
+                refusals[name] = error
         if reference is None:
-            reference = next(name for name in scores if not np.isnan(scores[name]).all())
-        base = self[reference]
-        if np.isnan(scores[reference]).all():
-            raise ValueError(f"Every candidate of the reference {reference!r} failed.")
-        bounded = max_difference is not None or min_ratio is not None
-        at = int(np.nanargmax(scores[reference]))
-        if bounded:
-            at = base._choose(max_difference, min_ratio, None)[0]
-        base_scores, base_gap = (
-            base._split_scores()[at],
-            base._gaps(base._pooled())["difference"][at],
-        )
+            reference = next(iter(best or methods))
+        base = self[reference]._candidates
+        if reference in refusals:
+            raise BoundNotMetError(f"{reference!r} cannot be the reference. {refusals[reference]}")
+        at = best[reference]
+        base_scores, base_gap = base.split_scores()[at], base.gaps(base.pooled())["difference"][at]
         n_splits, tail = len(base_scores), tail_of(self.settings["confidence"])
         factor = stdtrit(n_splits - 1, 1 - tail)
-        factor *= np.sqrt(1 / n_splits + base._record["test_over_train"])
+        factor *= np.sqrt(1 / n_splits + base.record["test_over_train"])
         rows: list[dict[str, Any]] = []
-        for name, frontier in self.frontiers.items():
-            changes = pd.DataFrame(frontier._split_scores() - base_scores)
-            mean, margin = changes.mean(axis=1), factor * changes.std(axis=1)
-            gap = frontier._gaps(frontier._pooled())["difference"] - base_gap
-            try:
-                points = [frontier._choose(max_difference, min_ratio, None)[0]] if bounded else None
-            except BoundNotMetError:
+        for name, method in methods.items():
+            if is_bounded and name in refusals:
                 rows.append({"method": name})
                 continue
+            changes = pd.DataFrame(method.split_scores() - base_scores)
+            mean, margin = changes.mean(axis=1), factor * changes.std(axis=1)
+            gap = method.gaps(method.pooled())["difference"] - base_gap
             rows += [
                 {
                     "method": name,
-                    "value": frontier._record["values"][point],
+                    "value": method.record["values"][point],
                     "score_change": mean[point],
                     "score_change_low": mean[point] - margin[point],
                     "score_change_high": mean[point] + margin[point],
                     "difference_change": gap[point],
                     "is_reference": name == reference and point == at,
                 }
-                for point in points or range(len(gap))
+                for point in ([best[name]] if is_bounded else range(len(gap)))
             ]
         table = pd.DataFrame(rows)
         table["value"] = pd.Series([row.get("value") for row in rows], dtype=object)
@@ -126,13 +126,15 @@ class Comparison(Report):
 
     def plot(self, ax: Any = None, *, gap: str = "difference") -> Any:
         """Draw each method's score against its ``"difference"`` or ``"ratio"``; return the axes."""
-        from .plots import draw_frontiers
+        return draw_frontiers(ax, list(self._methods.values()), gap)
 
-        return draw_frontiers(ax, list(self.frontiers.values()), gap)
+    @property
+    def _methods(self) -> dict[str, Candidates]:
+        return {name: frontier._candidates for name, frontier in self.frontiers.items()}
 
     def _sections(self) -> list[Section]:
         notes = [f"{name}: {note}" for name, f in self.frontiers.items() for note in f._notes()]
-        methods = {name: each._record["estimator"] for name, each in self.frontiers.items()}
+        methods = {name: each.record["estimator"] for name, each in self._methods.items()}
         paired = (
             "Each candidate minus the reference, on the same splits. An interval that includes 0 "
             "does not show that either scores better."

@@ -16,7 +16,8 @@ from ..core.stored import public
 from ..metrics.models import call, decide, last_step, named_groups, needs_group, setting
 from .plots import draw_bars
 from .proxies import attribute_in
-from .report import Report, Section, group_name, provenance, settings_table, storable
+from .records import group_name, provenance, storable
+from .report import Report, Section, settings_table
 
 # Each group costs one prediction of all rows, and the table has a row for each pair.
 _MOST_GROUPS = 100
@@ -92,10 +93,16 @@ def flip_test(
     Flips
     """
     X = as_table(X)
+    named = setting(model, "sensitive_columns")
     if sensitive_features is None and sensitive_columns is None:
         named_groups(model, X)  # refuses names that belong to a later Pipeline step's input
-        sensitive_columns = setting(model, "sensitive_columns")
+        sensitive_columns = named
     groups, own = attribute_in(X, sensitive_features, sensitive_columns)
+    if not own and named is not None:
+        raise ValueError(
+            f"This model reads the group from X, by its sensitive_columns={named!r}, so changing "
+            "sensitive_features could change nothing. Leave it out to change those columns."
+        )
     if not own and not needs_group(model):
         raise ValueError(
             "The attribute is neither a column of X nor an argument of this model's predict, so "
@@ -119,7 +126,10 @@ def flip_test(
     before, means = _respond(model, X, groups, classes, pos_label), []
     for group in range(partition.n_groups):
         donors = np.full(X.shape[0], (partition.codes == group).argmax())
-        flipped = _with_columns_of(X, own, donors), take_rows(groups, donors)
+        moved = take_rows(groups, donors)
+        if isinstance(groups, pd.DataFrame | pd.Series):  # a model may align them with X
+            moved = moved.set_axis(groups.index)
+        flipped = _with_columns_of(X, own, donors), moved
         decision, probability = _respond(model, *flipped, classes, pos_label) - before
         changes = [abs(decision), decision.clip(min=0), (-decision).clip(min=0), probability]
         means.append([mean_by_group(change) for change in changes])

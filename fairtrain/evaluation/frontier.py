@@ -5,17 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.bounds import Bound, BoundNotMetError
-from ..core.criteria import RATES, Rate, gaps, rates_of
-from ..core.parameters import check_number
+from ..core.criteria import RATES
 from ..core.stored import public
 from ..metrics.models import fit_model
-from ..metrics.uncertainty import gap_intervals, rate_interval, tail_of
-from .report import Report, Section, group_name, settings_table
-from .scoring import FROM_TABLE
-from .study import groups_of
-from .sweeping import Record
-from .trials import Method
+from ..metrics.rows import Rows, groups_of
+from .candidates import Candidates
+from .plots import draw_frontiers
+from .records import Record
+from .report import Report, Section, settings_table
+from .trials import Method, with_parameter
 
 _METHOD_NOTE = (
     "All figures are from held-out rows. Gaps come from the confusion tables pooled over the "
@@ -37,7 +35,7 @@ class Frontier(Report):
 
     _title = "Fairness frontier"
 
-    def __init__(self, record: Record, live: tuple[Method, dict[str, Any]] | None = None) -> None:
+    def __init__(self, record: Record, live: tuple[Method, Rows] | None = None) -> None:
         self._record = record
         self._selection: tuple[int, str] | None = None
         self._live = live
@@ -65,45 +63,7 @@ class Frontier(Report):
         ``pareto`` marks the candidates that no other beats in both score and gap,
         ``used_for_selection`` the one that ``select`` chose, and ``error`` says why one failed.
         """
-        record, tables = self._record, self._record["tables"]
-        tail = tail_of(record["settings"]["confidence"])
-        # Rows that several splits tested count once towards an interval.
-        counts, squares = self._pooled() * record["distinct_share"], None
-        if "squares" in tables:
-            squares = self._pooled("squares") * record["distinct_share"]
-        accuracy = RATES["accuracy"]
-        limits = rate_interval(accuracy, counts, squares, tail)
-        columns: dict[str, Any] = {"value": record["values"]}
-        if record["settings"]["scoring"] != "accuracy":
-            columns |= {"score": self._scores(), "score_std": _std(self._split_scores())}
-        columns |= {
-            "accuracy": accuracy.values(self._pooled()[:, -1]),
-            "accuracy_low": limits[0][:, -1],
-            "accuracy_high": limits[1][:, -1],
-            "accuracy_std": _std(accuracy.values(tables["test"][:, :, -1])),
-        }
-        gap_limits = np.full((len(counts), 4), np.nan)
-        for point in np.flatnonzero(~np.isnan(columns["accuracy"])):
-            parts = self._by_partition(counts[point])
-            weights = [None] * len(parts) if squares is None else self._by_partition(squares[point])
-            gap_limits[point] = gap_intervals(parts, weights, self._rates, tail)
-        pooled, by_split = self._gaps(self._pooled()), self._gaps(tables["test"])
-        for side, gap in enumerate(("difference", "ratio")):
-            low, high = (gap_limits[:, 2 * side : 2 * side + 2] + 0 * pooled[gap][:, None]).T
-            columns |= {gap: pooled[gap], f"{gap}_low": low, f"{gap}_high": high}
-            columns[f"{gap}_std"] = _std(by_split[gap])
-        if "train" in tables:
-            columns["train_accuracy"] = accuracy.values(self._pooled("train")[:, -1])
-            columns |= {
-                f"train_{k}": v.mean(axis=1) for k, v in self._gaps(tables["train"]).items()
-            }
-        chosen = -1 if self._selection is None else self._selection[0]
-        return pd.DataFrame(columns).assign(
-            fit_seconds=record["seconds"].mean(axis=1),
-            pareto=pareto_optimal(self._scores(), self._unfairness(self._gap)),
-            used_for_selection=np.arange(len(counts)) == chosen,
-            error=record["errors"],
-        )
+        return self._candidates.table()
 
     @property
     def pareto(self) -> pd.DataFrame:
@@ -114,13 +74,7 @@ class Frontier(Report):
     @property
     def by_group(self) -> pd.DataFrame:
         """Each candidate's pooled held-out rates, by group."""
-        groups = [(name, group_name(x)) for name, xs in self._record["partitions"] for x in xs]
-        counts = self._pooled()[:, :-1]
-        index = pd.MultiIndex.from_tuples(
-            [(point, *group) for point in range(len(counts)) for group in groups],
-            names=["candidate", "attribute", "group"],
-        )
-        return pd.DataFrame({k: rate.values(counts).ravel() for k, rate in RATES.items()}, index)
+        return self._candidates.by_group()
 
     def select(
         self,
@@ -160,15 +114,16 @@ class Frontier(Report):
         BoundNotMetError
             If no candidate qualifies.
         """
-        point, rule = self._choose(max_difference, min_ratio, max_accuracy_loss)
+        point, rule = self._candidates.choose(max_difference, min_ratio, max_accuracy_loss)
+        choice = self._candidates.describe(point)
         if self._live is None and (estimator is None or X is None):
             raise ValueError(
                 "A stored frontier holds no rows and no estimator. Pass estimator, X, y and the "
-                f"groups to select again. It would choose {self._describe(point)}."
+                f"groups to select again. It would choose {choice}."
             )
         if self._live is None and not self._record["values_are_exact"]:
             raise ValueError(
-                f"The swept values were objects, which are not stored. Set {self._describe(point)} "
+                f"The swept values were objects, which are not stored. Set {choice} "
                 "on your estimator and fit it."
             )
         values = self._live[0].values if self._live else self._record["values"]
@@ -177,11 +132,16 @@ class Frontier(Report):
         if self._live and X is None:
             if any(given is not None for given in (y, sensitive_features, sample_weight)):
                 raise ValueError("To refit on other rows, pass X too.")
-            data = self._live[1]
-        else:
-            groups = groups_of([estimator], X, sensitive_features)
-            data = {"X": X, "y": y, "weight": sample_weight, "groups": groups}
-        model = fit_model(Method("", estimator, self.param_name).candidate(values[point]), **data)
+            rows = self._live[1]
+            X, y, sample_weight, sensitive_features = (
+                rows.X,
+                rows.y,
+                rows.targets.weight,
+                rows.groups,
+            )
+        groups = groups_of([estimator], X, sensitive_features)
+        model = with_parameter(estimator, self.param_name, values[point])
+        fit_model(model, X, y, sample_weight, groups)
         self._selection = point, rule
         return model
 
@@ -194,87 +154,11 @@ class Frontier(Report):
         gap : {"difference", "ratio"}, optional
             By default the ratio if ``min_ratio`` was swept, and else the difference.
         """
-        from .plots import draw_frontiers
-
-        return draw_frontiers(ax, [self], gap or self._gap)
+        return draw_frontiers(ax, [self._candidates], gap or self._candidates.swept_gap)
 
     @property
-    def _rates(self) -> tuple[Rate, ...]:
-        return rates_of(self._record["settings"]["criterion"])
-
-    @property
-    def _gap(self) -> str:
-        return "ratio" if str(self.param_name).endswith("min_ratio") else "difference"
-
-    def _pooled(self, key: str = "test") -> np.ndarray:
-        return self._record["tables"][key].sum(axis=1)
-
-    def _by_partition(self, tables: np.ndarray) -> list[np.ndarray]:
-        ends = np.cumsum([len(labels) for _, labels in self._record["partitions"]])
-        return np.split(tables, ends, axis=-2)[:-1]
-
-    def _gaps(self, tables: np.ndarray) -> dict[str, np.ndarray]:
-        difference, ratio = gaps(self._by_partition(tables), self._rates)
-        return {"difference": difference, "ratio": ratio}
-
-    def _unfairness(self, gap: str) -> np.ndarray:
-        """The gap, signed so that less is fairer; NaN if the decisions empty a denominator."""
-        values = self._gaps(self._pooled())[gap] * (-1 if gap == "ratio" else 1)
-        for rate in self._rates:
-            if rate.conditions_on_decisions:
-                counts = self._pooled()[:, :-1]
-                values[((rate.trials(counts) == 0) & counts.any(axis=-1)).any(axis=1)] = np.nan
-        return values
-
-    def _table_score(self, tables: np.ndarray) -> np.ndarray:
-        overall = tables[..., -1, :]
-        return FROM_TABLE[self._record["settings"]["scoring"]](overall) + 0 * overall[..., 0]
-
-    def _split_scores(self) -> np.ndarray:
-        if self._record["settings"]["scoring"] in FROM_TABLE:
-            return self._table_score(self._record["tables"]["test"])
-        return self._record["scores"]
-
-    def _scores(self) -> np.ndarray:
-        if self._record["settings"]["scoring"] in FROM_TABLE:
-            return self._table_score(self._pooled())
-        return self._record["scores"].mean(axis=1)
-
-    def _describe(self, point: int) -> str:
-        value = self._record["values"][point]
-        shown = f"{value:.4g}" if isinstance(value, float) else repr(value)
-        return f"{self.param_name}={shown}" if self.param_name else self._record["name"]
-
-    def _choose(
-        self, max_difference: float | None, min_ratio: float | None, max_loss: float | None
-    ) -> tuple[int, str]:
-        """The chosen candidate, and the rule in words."""
-        limits = {"max_difference": max_difference, "min_ratio": min_ratio}
-        limits["max_accuracy_loss"] = max_loss
-        rule = ", ".join(f"{name}={x}" for name, x in limits.items() if x is not None)
-        if not rule:
-            raise ValueError("Pass max_difference, min_ratio or max_accuracy_loss.")
-        scores = np.nan_to_num(self._scores(), nan=-np.inf, neginf=-np.inf)
-        unfairness = self._unfairness(self._gap)
-        allowed = np.isfinite(scores)
-        if max_loss is not None:
-            check_number("max_accuracy_loss", max_loss, 0)
-            allowed &= scores >= scores.max() - max_loss
-        if max_difference is None and min_ratio is None:
-            allowed &= ~np.isnan(unfairness)
-            order, closest = np.lexsort((-scores, unfairness)), ""
-        else:
-            bound = Bound.from_parameters(self.settings["criterion"], max_difference, min_ratio)
-            tables = self._by_partition(self._pooled())
-            violation = bound.violation(tables, [table[scores.argmax()] for table in tables])
-            nearest = int(np.where(allowed, violation, np.inf).argmin())
-            reached = bound.describe(*(x[nearest] for x in self._gaps(self._pooled()).values()))
-            closest = f" The closest is {self._describe(nearest)}, with held-out {reached}."
-            allowed &= violation <= 0
-            order = np.lexsort((unfairness, -scores))
-        if not allowed.any():
-            raise BoundNotMetError(f"No point of the frontier qualifies for {rule}.{closest}")
-        return int(order[allowed[order]][0]), rule
+    def _candidates(self) -> Candidates:
+        return Candidates(self._record, -1 if self._selection is None else self._selection[0])
 
     @property
     def _method_note(self) -> str:
@@ -284,14 +168,16 @@ class Frontier(Report):
         notes = [f"Warning while fitting: {text}" for text in self._record["warnings"]]
         if self._selection is not None:
             point, rule = self._selection
-            notes.insert(0, _SELECTION_NOTE.format(rule=rule, point=self._describe(point)))
+            notes.insert(
+                0, _SELECTION_NOTE.format(rule=rule, point=self._candidates.describe(point))
+            )
         return notes
 
     def _sections(self) -> list[Section]:
         record = self._record
         table = self.table.assign(value=pd.Series(record["values"], dtype=object))
         candidates = table.rename(columns={"value": self.param_name or "value"})
-        base_rate = np.fmax.reduce(RATES["base_rate"].values(self._pooled()[:, -1]))
+        base_rate = np.fmax.reduce(RATES["base_rate"].values(self._candidates.pooled()[:, -1]))
         constant = (
             f"The best constant decision has an accuracy of {max(base_rate, 1 - base_rate):.3f}."
         )
@@ -315,12 +201,3 @@ def brief(table: pd.DataFrame) -> pd.DataFrame:
     """A table of candidates without the columns that a reader can do without."""
     empty = [c for c in ("error", "used_for_selection") if not table[c].astype(bool).any()]
     return table.drop(columns=[*empty, "accuracy_std", "difference_std", "ratio_std"])
-
-
-def _std(by_split: np.ndarray) -> np.ndarray:
-    return pd.DataFrame(by_split).std(axis=1).to_numpy()
-
-
-def pareto_optimal(scores: np.ndarray, unfairness: np.ndarray) -> np.ndarray:
-    no_worse = (scores[:, None] >= scores) & (unfairness[:, None] <= unfairness)
-    return no_worse.diagonal() & ~(no_worse & ~no_worse.T).any(axis=0)

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..core.parameters import check_choice
-from .sweeping import CONSTANT
+from .candidates import CONSTANT, Candidates, pareto_optimal
+from .report import FIGURE_SIZE, printable
 
 # Okabe and Ito's palette, without its yellow, which is faint on white.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -27,7 +28,7 @@ def style(position: int) -> dict[str, Any]:
 
 def plain(text: Any, width: int = 32) -> str:
     """A user's text as a label: on at most two lines, and never read as mathematics."""
-    text = "".join(c if c.isprintable() else " " for c in str(text))
+    text = printable(text)
     if len(text) > 2 * width - 4:  # long names often differ only at the end
         text = f"{text[: width - 2]}…{text[-(width - 8) :]}"
     text = textwrap.fill(text, width).replace("$", r"\$")
@@ -39,7 +40,7 @@ def _axes(ax: Any) -> Any:
     if ax is None:
         from matplotlib import pyplot
 
-        _, ax = pyplot.subplots(figsize=(7.5, 4.4), layout="constrained")
+        _, ax = pyplot.subplots(figsize=FIGURE_SIZE, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e8e8e8", linewidth=0.6)
     ax.set_axisbelow(True)
@@ -56,16 +57,14 @@ def _words(name: Any) -> str:
     return (name if isinstance(name, str) else " and ".join(name)).replace("_", " ")
 
 
-def draw_frontiers(ax: Any, frontiers: Sequence[Any], gap: str) -> Any:
+def draw_frontiers(ax: Any, frontiers: Sequence[Candidates], gap: str) -> Any:
     """A line joins each method's Pareto-optimal points; its other candidates are faint."""
-    from .frontier import pareto_optimal
-
     check_choice("gap", gap, ("difference", "ratio"))
-    ax, settings = _axes(ax), frontiers[0].settings
+    ax, settings = _axes(ax), frontiers[0].record["settings"]
     score = "accuracy" if settings["scoring"] == "accuracy" else "score"
     chosen = []
     for position, frontier in enumerate(frontiers):
-        table, record = frontier.table, frontier._record
+        table, record = frontier.table(), frontier.record
         label = plain(record["name"])
         if record["name"] == CONSTANT:
             ax.axhline(table[score].iloc[0], color=_GREY, linestyle=":", label=label)
@@ -73,7 +72,7 @@ def draw_frontiers(ax: Any, frontiers: Sequence[Any], gap: str) -> Any:
         look = style(position)
         if record["needs_group"]:
             look["markerfacecolor"], label = "white", f"{label}\n(needs the group to decide)"
-        optimal = pareto_optimal(frontier._scores(), frontier._unfairness(gap))
+        optimal = pareto_optimal(frontier.scores(), frontier.unfairness(gap))
         best, rest = table[optimal].sort_values(gap), table[~optimal]
         label += "" if len(best) else " (no result)"
         faint = {"color": look["color"], "alpha": 0.25, "linewidth": 0.9}
@@ -127,7 +126,7 @@ def _name_rows(ax: Any, names: Sequence[str]) -> None:
     ax.set_ylim(len(names) - 0.5, -0.5)
     figure = ax.get_figure()
     # Only a figure that is ours alone, by its size, grows with the number of rows.
-    if len(figure.axes) == 1 and tuple(getattr(figure, "get_size_inches", tuple)()) == (7.5, 4.4):
+    if len(figure.axes) == 1 and tuple(getattr(figure, "get_size_inches", tuple)()) == FIGURE_SIZE:
         figure.set_figheight(max(2.6, 1.3 + 0.42 * len(names)))
 
 
@@ -170,7 +169,11 @@ def draw_calibration(ax: Any, table: pd.DataFrame) -> Any:
 
 
 def draw_bars(ax: Any, values: pd.Series, xlabel: str, start: float = 0.0) -> Any:
-    ax, values = _axes(ax), values.iloc[:MOST_ROWS]
+    """``values`` come largest first."""
+    ax = _axes(ax)
+    if len(values) > MOST_ROWS:
+        ax.set_title(f"The {MOST_ROWS} largest of {len(values):,}", loc="right", fontsize="small")
+        values = values.iloc[:MOST_ROWS]
     ax.barh(range(len(values)), values - start, left=start, height=0.6, color=COLORS[0])
     _name_rows(ax, [plain(name) for name in values.index])
     ax.grid(False, axis="y")

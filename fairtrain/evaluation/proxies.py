@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.columns import as_columns, check_same_rows, column_names, is_frame
+from ..core.columns import check_same_rows, column_names
 from ..core.criteria import quotient
 from ..core.features import (
     Features,
@@ -26,8 +26,10 @@ from ..core.stored import public
 from ..core.training import Targets, sensitive_positions
 from ..metrics.calibration import score_bins
 from ..metrics.recoverability import group_recoverability
+from ..metrics.rows import columns_in_x
 from .plots import draw_bars
-from .report import Report, Section, provenance, settings_table, storable
+from .records import provenance, storable
+from .report import Report, Section, settings_table
 
 _MOST_BINS = 32
 _ROWS_IN_A_BIN = 50
@@ -89,9 +91,8 @@ def attribute_in(X: Any, sensitive_features: Any, sensitive_columns: Any) -> tup
         positions = sensitive_positions(X, sensitive_columns)
         return columns_at(X, positions), positions
     check_same_rows(X=X, sensitive_features=sensitive_features)
-    names = column_names(X) if is_frame(X) else []
-    given = [name for name, _ in as_columns(sensitive_features, "sensitive_features")]
-    return sensitive_features, [names.index(x) for x in given if isinstance(x, str) and x in names]
+    own = columns_in_x(X, sensitive_features)
+    return sensitive_features, [column_names(X).index(name) for name in own]
 
 
 @public("fairtrain")

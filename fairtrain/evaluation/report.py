@@ -3,12 +3,9 @@
 import base64
 import functools
 import io
-import platform
-import re
-import sys
 import textwrap
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
 from os import PathLike
@@ -19,10 +16,10 @@ import numpy as np
 import pandas as pd
 
 from ..core.stored import Stored, public
-from ..metrics.models import parts
 
 FilePath = str | PathLike[str]
 
+FIGURE_SIZE = (7.5, 4.4)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -71,32 +68,6 @@ class Report(Stored):
 
     def _repr_html_(self) -> str:
         return _render(self._title, self._summary(), whole_page=False)
-
-
-def storable(value: Any) -> Any:
-    """A label or a setting as builtins; any other object as its text, without its address."""
-    if isinstance(value, tuple):
-        return tuple(map(storable, value))
-    value = value.item() if isinstance(value, np.generic) else value
-    if value is None or type(value) in (bool, int, float):
-        return value
-    return re.sub(r" at 0x[0-9A-Fa-f]+", "", str(value))
-
-
-def group_name(label: Any) -> Any:
-    """One name for an intersection. Quotes keep ("a & b", "c") apart from ("a", "b & c")."""
-    if not isinstance(label, tuple):
-        return label
-    return " & ".join(repr(x) if "&" in str(x) else str(x) for x in label)
-
-
-def provenance(estimators: Iterable[Any] = ()) -> dict[str, str]:
-    """The versions of Python, of our own stack, and of the libraries behind these estimators."""
-    used = [type(part).__module__.partition(".")[0] for each in estimators for part in parts(each)]
-    names = dict.fromkeys(["fairtrain", "sklearn", "numpy", "scipy", "pandas", *used])
-    versions = {name: getattr(sys.modules.get(name), "__version__", None) for name in names}
-    listed = ", ".join(f"{name} {version}" for name, version in versions.items() if version)
-    return {"versions": f"Python {platform.python_version()}, {listed}"}
 
 
 def settings_table(settings: Mapping[str, Any]) -> pd.DataFrame:
@@ -162,10 +133,15 @@ def _formatted(table: pd.DataFrame) -> list[tuple[str, list[str], bool]]:
     return columns
 
 
+def printable(text: Any) -> str:
+    """Text without control characters, which would act on a terminal or break a figure."""
+    return "".join(c if c.isprintable() else " " for c in str(text))
+
+
 def _text_table(table: pd.DataFrame) -> str:
     columns = []
     for name, cells, numeric in _formatted(table):
-        # Control characters in a name would otherwise act on the terminal.
+        # Escaped and not blanked, so that two names stay apart.
         shown = [x if x.isprintable() else repr(x)[1:-1] for x in (name, *cells)]
         width = max(map(len, shown))
         columns.append([x.rjust(width) if numeric else x.ljust(width) for x in shown])
@@ -177,13 +153,12 @@ def as_text(sections: Sequence[Section]) -> str:
     """The paragraphs and tables of these sections, for a terminal."""
     pieces = []
     for section in sections:
-        pieces.append(f"{section.heading}\n{'-' * len(section.heading)}")
+        pieces.append(f"{printable(section.heading)}\n{'-' * len(section.heading)}")
         for block in section.blocks:
             if isinstance(block, pd.DataFrame):
                 pieces.append(_text_table(block) + "\n")
             elif isinstance(block, str):
-                printable = "".join(c if c.isprintable() else " " for c in block)
-                pieces.append(textwrap.fill(printable, 100) + "\n")
+                pieces.append(textwrap.fill(printable(block), 100) + "\n")
     return "\n".join(pieces).rstrip()
 
 
@@ -193,7 +168,7 @@ def _image(block: Any) -> str:
         from matplotlib import rc_context
         from matplotlib.figure import Figure
 
-        figure, buffer = Figure(figsize=(7.5, 4.4), layout="constrained"), io.BytesIO()
+        figure, buffer = Figure(figsize=FIGURE_SIZE, layout="constrained"), io.BytesIO()
         # Text stays text, so that the browser's fonts supply the scripts that matplotlib's lack.
         with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -8,42 +8,55 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from ..core.criteria import RATES, quotient
 from ..metrics.models import GROUPS, call, last_step, takes
-from .study import Rows
+from ..metrics.rows import Rows
+
+_recall, _fallout = RATES["true_positive_rate"].values, RATES["false_positive_rate"].values
 
 
-def _balanced_accuracy(table: np.ndarray) -> np.ndarray:
-    hits, alarms = (RATES[f"{kind}_positive_rate"].values(table) for kind in ("true", "false"))
-    return (hits + 1 - alarms) / 2
-
-
-def _f1(table: np.ndarray) -> np.ndarray:
-    doubled = 2 * table[..., 3]
-    return np.nan_to_num(quotient(doubled, doubled + table[..., 1] + table[..., 2]))
+def _overlap(table: np.ndarray, hit_weight: int) -> np.ndarray:
+    hits = hit_weight * table[..., 3]
+    return np.nan_to_num(quotient(hits, hits + table[..., 1] + table[..., 2]))
 
 
 # These follow from the confusion table: they cost nothing, respect pos_label, and are expected
 # values for a randomised model. As in scikit-learn, selecting nobody scores 0.
 FROM_TABLE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "accuracy": RATES["accuracy"].values,
-    "balanced_accuracy": _balanced_accuracy,
-    "f1": _f1,
+    "balanced_accuracy": lambda table: (_recall(table) + 1 - _fallout(table)) / 2,
+    "f1": lambda table: _overlap(table, 2),
+    "jaccard": lambda table: _overlap(table, 1),
     "precision": lambda table: np.nan_to_num(RATES["precision"].values(table)),
-    "recall": RATES["true_positive_rate"].values,
+    "recall": _recall,
+    "positive_likelihood_ratio": lambda table: quotient(_recall(table), _fallout(table)),
+    "neg_negative_likelihood_ratio": lambda table: quotient(
+        _recall(table) - 1, 1 - _fallout(table)
+    ),
 }
 
 
 def read_scoring(scoring: Any, pos_label: Any) -> tuple[str, Any]:
     """The score's name, and its scorer unless it follows from the table."""
-    from sklearn.metrics import average_precision_score, get_scorer, make_scorer
+    from sklearn.metrics import (
+        average_precision_score,
+        brier_score_loss,
+        check_scoring,
+        get_scorer,
+        make_scorer,
+    )
 
     scoring = "accuracy" if scoring is None else scoring
     if callable(scoring):
+        check_scoring(scoring=scoring)  # refuses a metric such as f1_score, naming make_scorer
         function = getattr(scoring, "_score_func", scoring)
         name = getattr(function, "__name__", type(function).__name__)
         return f"{'neg_' * (getattr(scoring, '_sign', 1) < 0)}{name}()", scoring
     if not isinstance(scoring, str):
         raise ValueError(f"scoring must be one scorer or its name; got {scoring!r}.")
-    if scoring == "average_precision":  # the named scorer assumes that the positive label is 1
+    # These named scorers assume that the positive label is 1.
+    if scoring == "neg_brier_score":
+        options = {"response_method": "predict_proba", "greater_is_better": False}
+        return scoring, make_scorer(brier_score_loss, pos_label=pos_label, **options)
+    if scoring == "average_precision":
         methods = ("decision_function", "predict_proba")
         scorer = make_scorer(average_precision_score, response_method=methods, pos_label=pos_label)
         return scoring, scorer

@@ -1,23 +1,26 @@
 """The two searches for a less discriminatory model: along one parameter, and among methods."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
+
+from sklearn.base import clone
 
 from ..core.criteria import Criterion
 from ..core.stored import public
 from ..metrics.models import steps_of
+from .candidates import CONSTANT
 from .comparison import Comparison
 from .frontier import Frontier
-from .sweeping import CONSTANT, Record, Study
+from .records import Record
+from .study import Study
 from .trials import Method
 
 
 def _frontier(study: Study, method: Method, record: Record) -> Frontier:
-    rows = study.rows
-    data = {"X": rows.X, "y": rows.y, "weight": rows.targets.weight, "groups": rows.groups}
     # A clone, so that later changes to the user's estimator do not reach select.
-    own = Method(method.name, Method("", method.estimator).candidate(None), values=method.values)
-    return Frontier(record, (own, data))
+    own = replace(method, estimator=clone(method.estimator, safe=False))
+    return Frontier(record, (own, study.rows))
 
 
 @public("fairtrain")
@@ -61,7 +64,7 @@ def fairness_frontier(
     n_points : int, default=20
         The number of values in a default sweep.
     cv : int, splitter or list of (train, test) positions, default=5
-        A number gives folds stratified by group and label.
+        A number gives folds stratified by group and label. No split may test a training row.
     criterion : str or list of str, optional
         What the gap measures: by default the estimator's own, or else demographic parity.
     scoring : str or scorer, optional
@@ -69,7 +72,8 @@ def fairness_frontier(
     sample_weight : array-like of shape (n_samples,), optional
         Enters the fits and all figures.
     pos_label, intersectional, missing_groups : optional
-        As in ``parity_difference``; by default the estimator's own.
+        As in ``parity_difference``; by default the estimator's own. Like ``criterion``, they say
+        how to measure, and do not change the estimator.
     confidence : float, default=0.95
         The level of the intervals.
     return_train_score : bool, default=False
@@ -86,15 +90,32 @@ def fairness_frontier(
     Frontier
         With ``table``, ``pareto``, ``select``, ``plot``, ``to_html`` and ``to_csv``.
     """
-    study = Study([estimator], X, y, dict(locals()))
+    study = Study(
+        [estimator],
+        X,
+        y,
+        sensitive_features,
+        sample_weight,
+        rules={
+            "criterion": criterion,
+            "pos_label": pos_label,
+            "intersectional": intersectional,
+            "missing_groups": missing_groups,
+        },
+        cv=cv,
+        scoring=scoring,
+        confidence=confidence,
+        random_state=random_state,
+    )
     name = type(steps_of(estimator)[-1]).__name__
-    method = study.method(name, estimator, param_name, param_range)
-    if method.param_name is None:
+    method = study.method(name, estimator, param_name, param_range, n_points)
+    if method.param_name is None and method.error is None:
         raise ValueError(
             f"{method.name} has no trade-off parameter of its own. Pass param_name and "
             "param_range, or use compare to measure it as a single point."
         )
-    return _frontier(study, method, study.run([method])[0])
+    (record,) = study.run([method], on_train=return_train_score, n_jobs=n_jobs, progress=progress)
+    return _frontier(study, method, record)
 
 
 @public("fairtrain")
@@ -139,7 +160,6 @@ def compare(
     Comparison
         With ``table``, ``paired_differences``, ``plot``, ``to_html`` and ``to_csv``.
     """
-    options = dict(locals())
     if not isinstance(estimators, Mapping) or not estimators:
         raise ValueError('estimators must be a dict such as {"name": estimator}, not empty.')
     if CONSTANT in estimators:
@@ -151,18 +171,31 @@ def compare(
     for name, entry in entries.items():
         if len(entry) not in (1, 3):
             raise ValueError(f"{name!r} must be an estimator or (estimator, param_name, values).")
-    study = Study([entry[0] for entry in entries.values()], X, y, options)
-    methods = [*(_method(study, name, *entry) for name, entry in entries.items()), study.constant()]
-    pairs = zip(methods, study.run(methods), strict=True)
+    study = Study(
+        [entry[0] for entry in entries.values()],
+        X,
+        y,
+        sensitive_features,
+        sample_weight,
+        rules={
+            "criterion": criterion,
+            "pos_label": pos_label,
+            "intersectional": intersectional,
+            "missing_groups": missing_groups,
+        },
+        cv=cv,
+        scoring=scoring,
+        confidence=confidence,
+        random_state=random_state,
+    )
+    methods = []
+    for name, (estimator, *sweep) in entries.items():
+        param_name, values = sweep or (None, None)
+        if sweep and param_name is None and values is None:
+            methods.append(Method(name, estimator))
+        else:
+            methods.append(study.method(name, estimator, param_name, values, n_points))
+    methods.append(study.constant())
+    records = study.run(methods, on_train=return_train_score, n_jobs=n_jobs, progress=progress)
+    pairs = zip(methods, records, strict=True)
     return Comparison({m.name: _frontier(study, m, record) for m, record in pairs})
-
-
-def _method(study: Study, name: str, estimator: Any, *sweep: Any) -> Method:
-    if sweep and all(part is None for part in sweep):
-        return Method(name, estimator)
-    if sweep:
-        return study.method(name, estimator, *sweep)
-    try:
-        return study.method(name, estimator, None, None)
-    except Exception as error:  # a default sweep fits a model, which may fail like any other
-        return Method(name, estimator, error=error)

@@ -1,135 +1,186 @@
-"""The rows and splits that every candidate of a frontier or a comparison shares, read once."""
+"""From the arguments of ``fairness_frontier`` and ``compare`` to a record for each method."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..core.columns import as_columns, check_same_rows, column_names, is_frame, n_rows, take_rows
-from ..core.criteria import Criterion, confusion_table, rates_of
-from ..core.groups import read_groups, warn_undefined
-from ..core.labels import read_labels
-from ..core.notices import listing
-from ..core.outcomes import drop_weightless
+from ..core.columns import n_rows
+from ..core.notices import warn
 from ..core.parameters import check_integer
-from ..core.splits import stratified_positions
-from ..core.training import Targets
-from ..metrics.models import named_groups, setting
+from ..metrics.models import needs_group
+from ..metrics.rows import columns_in_x, groups_of, measuring_rules, read_rows
+from ..metrics.uncertainty import squared_weights, tail_of
+from .candidates import CONSTANT
+from .records import Record, provenance, storable
+from .scoring import read_scoring
+from .splits import distinct_share, make_splits
+from .trials import Method, Trial, detached, run_trials, with_default_sweep, with_parameter
 
-Split = tuple[np.ndarray, np.ndarray]
 
+class Study:
+    """Checked data, splits and settings, on which any number of methods can be run."""
 
-@dataclass(frozen=True)
-class Rows:
-    """Rows as the user's estimators take them, and as ``targets`` for counting."""
+    def __init__(
+        self,
+        estimators: Sequence[Any],
+        X: Any,
+        y: Any,
+        sensitive_features: Any,
+        sample_weight: Any,
+        *,
+        rules: dict[str, Any],
+        cv: Any,
+        scoring: Any,
+        confidence: float,
+        random_state: Any,
+    ) -> None:
+        for estimator in estimators:
+            if isinstance(estimator, type) or not hasattr(estimator, "fit"):
+                raise ValueError(f"Expected an estimator instance; got {estimator!r}.")
+        tail_of(confidence)
+        self._given_rules = [name for name, value in rules.items() if value is not None]
+        rules = measuring_rules(estimators, rules)
+        groups = groups_of(estimators, X, sensitive_features)
+        self.rows, kept = read_rows(X, y, groups, sample_weight, **rules)
+        self.splits, cv = make_splits(cv, self.rows, kept, n_rows(X), random_state)
+        scoring, self.scorer = read_scoring(scoring, self.rows.pos_label)
+        self.settings = {
+            **rules,
+            "pos_label": storable(self.rows.pos_label),
+            "scoring": scoring,
+            "rows": len(self.rows.targets),
+            "weighted": self.rows.targets.weight is not None,
+            "cv": cv,
+            "random_state": storable(random_state),
+            "confidence": float(confidence),
+            **provenance(estimators),
+        }
 
-    X: Any
-    y: Any
-    groups: Any
-    targets: Targets
-    classes: list[Any]
-    pos_label: Any
+    def method(
+        self, name: str, estimator: Any, param_name: str | None, values: Any, n_points: int
+    ) -> Method:
+        """What to sweep: what was asked for, completed by the estimator's default sweep."""
+        check_integer("n_points", n_points, 2)
+        method = Method(name, estimator)
+        if param_name is None or values is None:
+            try:
+                size = n_points if values is None else 2  # then only the name is wanted
+                method = with_default_sweep(method, self.rows, self.splits[0], size)
+            except Exception as error:  # it fits a model, which may fail like any other
+                return replace(method, error=detached(error))
+            if values is None and param_name not in (None, method.param_name):
+                raise ValueError(f"Pass the values to try for {param_name!r} too.")
+            if values is None:
+                return method
+            if (param_name := method.param_name) is None:
+                raise ValueError("Pass the name of the parameter that these values are for too.")
+        if isinstance(values, str) or not np.iterable(values) or not (tried := list(values)):
+            raise ValueError(f"The values to try for {param_name!r} must be a list, not empty.")
+        with_parameter(estimator, param_name, tried[0])  # refuses an unknown name before any fit
+        return replace(method, param_name=param_name, values=tried)
 
-    def take(self, rows: np.ndarray) -> "Rows":
-        X, y, groups = (take_rows(data, rows) for data in (self.X, self.y, self.groups))
-        return Rows(X, y, groups, self.targets.take(rows), self.classes, self.pos_label)
+    def constant(self) -> Method:
+        from sklearn.dummy import DummyClassifier
 
-    @property
-    def columns_in_x(self) -> list[str]:
-        """The columns of X that have the name of a sensitive feature."""
-        names = column_names(self.X) if is_frame(self.X) else []
-        given = [name for name, _ in as_columns(self.groups, "sensitive_features")]
-        return [name for name in given if isinstance(name, str) and name in names]
+        if self.scorer is not None:  # it may read probabilities, and certainty would be a poor one
+            return Method(CONSTANT, DummyClassifier(strategy="prior"))
+        rows = self.rows
+        mostly_positive = np.average(rows.targets.positive, weights=rows.targets.weight) > 0.5
+        label = next(each for each in rows.classes if (each == rows.pos_label) == mostly_positive)
+        return Method(CONSTANT, DummyClassifier(strategy="constant", constant=[label]))
 
-    def count(self, decisions: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-        """Every partition's confusion table, one below the other, and last that of all rows."""
-        tables = [
-            # One group more than there are, to count the rows whose group is missing.
-            confusion_table(part.codes, part.n_groups + 1, self.targets.positive, decisions, weight)
-            for part in self.targets.partitions
+    def run(
+        self, methods: Sequence[Method], *, on_train: bool, n_jobs: int | None, progress: bool
+    ) -> list[Record]:
+        """Raises only if nothing could be fitted; other failures are recorded, with a warning."""
+        results = run_trials(
+            methods,
+            self.rows,
+            self.splits,
+            self.scorer,
+            on_train=on_train,
+            n_jobs=n_jobs,
+            progress=progress,
+        )
+        outcomes = [
+            (method.name, _first_error(trials))
+            for method, (candidates, _) in zip(methods, results, strict=True)
+            for trials in candidates
+            if method.name != CONSTANT
         ]
-        return np.vstack([*(table[:-1] for table in tables), tables[0].sum(axis=0)])
-
-
-def shared_setting(estimators: Sequence[Any], name: str, given: Any, default: Any = None) -> Any:
-    """The argument if it was given, or else the value that the estimators agree on."""
-    if given is not None:
-        return given
-    found = [value for each in estimators if (value := setting(each, name)) is not None]
-    if any(not np.array_equal(np.ravel(value), np.ravel(found[0])) for value in found):
-        advice = "sensitive_features" if name == "sensitive_columns" else name
-        raise ValueError(
-            f"The estimators differ in {name}: {listing(dict.fromkeys(map(str, found)))}. Pass "
-            f"{advice} to say what all of them are measured by."
-        )
-    return found[0] if found else default
-
-
-def groups_of(estimators: Sequence[Any], X: Any, sensitive_features: Any) -> Any:
-    if sensitive_features is not None:
-        return sensitive_features
-    if shared_setting(estimators, "sensitive_columns", None) is None:
-        raise ValueError(
-            "Each row's group is needed. Pass sensitive_features, or name a column of X in the "
-            "estimator's sensitive_columns."
-            + (f" The columns of X are {listing(column_names(X), 40)}." if is_frame(X) else "")
-        )
-    return next(found for each in estimators if (found := named_groups(each, X)) is not None)
-
-
-def read_rows(
-    X: Any,
-    y: Any,
-    groups: Any,
-    sample_weight: Any,
-    *,
-    criterion: Criterion,
-    pos_label: Any,
-    **group_rules: Any,
-) -> tuple[Rows, np.ndarray | None]:
-    """The checked rows, and the positions of those kept if some had weight 0."""
-    as_columns(groups, "sensitive_features")
-    check_same_rows(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
-    weight, kept, (X, y, groups) = drop_weightless(sample_weight, n_rows(X), X, y, groups)
-    classes, pos_label, (positive,) = read_labels({"y": y}, pos_label, needs_pos_label=True)
-    targets = Targets(positive, weight, read_groups(groups, **group_rules))
-    for partition, table in zip(targets.partitions, targets.tables(positive), strict=True):
-        warn_undefined(partition, table, rates_of(criterion))
-    return Rows(X, y, groups, targets, classes, pos_label), kept
-
-
-def make_splits(
-    cv: Any, rows: Rows, kept: np.ndarray | None, n_given: int, random_state: Any
-) -> tuple[list[Split], str]:
-    """The splits as positions among ``rows``, and a description that holds no row."""
-    if isinstance(cv, Integral | float | str) or cv is None:
-        n_folds: Any = 5 if cv is None else cv
-        check_integer("cv", n_folds, 2)
-        fold = (stratified_positions(rows.targets, random_state) * n_folds).astype(int)
-        splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
-        description = f"{n_folds} folds, stratified by group and label"
-    elif hasattr(cv, "split") and not hasattr(cv, "test_fold"):
-        splits, description = list(cv.split(rows.X, rows.y)), " ".join(repr(cv).split())
-    else:
-        # These positions count the user's rows, among them those dropped for a weight of 0.
-        position = np.full(n_given, -1)
-        position[slice(None) if kept is None else kept] = np.arange(len(rows.targets))
-        given = [
-            (position[a], position[b]) for a, b in (cv.split() if hasattr(cv, "split") else cv)
+        failures = [(name, error) for name, error in outcomes if error is not None]
+        if len(failures) == len(outcomes):
+            error = failures[0][1]
+            for rule in self._given_rules:
+                if rule in str(error):
+                    error.add_note(f"This call's {rule} only measures; set the estimator's too.")
+            raise error
+        if failures:
+            warn(
+                f"{len(failures)} of {len(outcomes)} candidates failed; see the table's error "
+                f"column. The first, of {failures[0][0]}: {_summary(failures[0][1])}"
+            )
+        return [
+            self._record(m, *result, on_train) for m, result in zip(methods, results, strict=True)
         ]
-        splits = [(train[train >= 0], test[test >= 0]) for train, test in given]
-        description = f"{len(splits)} given splits"
-    if not splits or not all(len(train) and len(test) for train, test in splits):
-        raise ValueError(
-            f"cv ({description}) leaves no training or no test rows in a split of these "
-            f"{len(rows.targets)} rows. Use fewer folds."
-        )
-    return splits, description
+
+    def _record(
+        self, method: Method, candidates: list[list[Trial]], notes: list[str], on_train: bool
+    ) -> Record:
+        rows = self.rows
+        partitions, errors = rows.targets.partitions, [_first_error(c) for c in candidates]
+        shape = (len(candidates), len(self.splits), sum(p.n_groups for p in partitions) + 1, 4)
+        keys = ["test"] + ["train"] * bool(on_train)
+        keys += ["squares"] * (squared_weights(rows.targets.weight) is not None)
+        tables = {key: np.full(shape, np.nan) for key in keys}
+        scores = np.full(shape[:2], np.nan)
+        for point, (trials, error) in enumerate(zip(candidates, errors, strict=True)):
+            if error is None:
+                scores[point] = [trial.score for trial in trials]
+                for key in keys:
+                    tables[key][point] = [trial.tables[key] for trial in trials]
+        return {
+            "name": method.name,
+            "estimator": " ".join(storable(repr(method.estimator)).split()),
+            "param_name": method.param_name,
+            "values": [_value(value, point) for point, value in enumerate(method.values)],
+            "values_are_exact": all(_is_plain(value) for value in method.values),
+            "needs_group": needs_group(method.estimator, columns_in_x(rows.X, rows.groups)),
+            "partitions": [(p.name, [storable(x) for x in p.labels]) for p in partitions],
+            "tables": tables,
+            "scores": scores,
+            "seconds": np.array([[trial.seconds for trial in trials] for trials in candidates]),
+            "errors": ["" if error is None else _summary(error) for error in errors],
+            "warnings": [note.strip().partition("\n")[0] for note in notes],
+            "distinct_share": distinct_share(self.splits, len(rows.targets)),
+            "test_over_train": float(np.mean([len(b) / len(a) for a, b in self.splits])),
+            "settings": self.settings,
+        }
 
 
-def distinct_share(splits: Sequence[Split], n_samples: int) -> float:
-    """Distinct test rows over all test rows: 1 for folds, less when splits test a row again."""
-    times_tested = np.bincount(np.concatenate([test for _, test in splits]), minlength=n_samples)
-    return float(np.count_nonzero(times_tested) / times_tested.sum())
+def _first_error(trials: list[Trial]) -> Exception | None:
+    return next((trial.error for trial in trials if trial.error is not None), None)
+
+
+def _summary(error: Exception) -> str:
+    """The error without what may quote the data: its later lines, and a value that was refused."""
+    line = re.sub(r"(could not convert string to \w+).*", r"\1", str(error).strip().split("\n")[0])
+    return f"{type(error).__name__}: {line[:400]}"
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(map(_is_plain, value.items()))
+    if isinstance(value, tuple | list):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, str | int | float | np.number | np.bool_)
+
+
+def _value(value: Any, point: int) -> Any:
+    if _is_plain(value):
+        return value.item() if isinstance(value, np.generic) else value
+    has_repr = type(value).__repr__ is not object.__repr__
+    return repr(value) if has_repr else f"{type(value).__name__} #{point}"

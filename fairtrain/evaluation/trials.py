@@ -1,7 +1,9 @@
 """Fitting and counting: every candidate of every method on every split."""
 
+import pickle
 import re
 import time
+import traceback
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,9 +14,33 @@ from sklearn.base import clone
 
 from ..core.notices import progress_bar, warn
 from ..metrics import models
-from ..metrics.uncertainty import squared_weights
+from ..metrics.rows import Rows
 from .scoring import apply_scorer
-from .study import Rows, Split
+from .splits import Split
+
+
+def with_parameter(estimator: Any, name: str | None, value: Any) -> Any:
+    """An unfitted copy of any estimator, with this parameter set unless ``name`` is None."""
+    estimator = clone(estimator, safe=False)
+    if name is None:
+        return estimator
+    value = clone(value, safe=False)
+    if hasattr(estimator, "set_params"):
+        estimator.set_params(**{name: value})
+    else:
+        getattr(estimator, name)  # a misspelt name must not pass in silence
+        setattr(estimator, name, value)
+    return estimator
+
+
+def detached(error: Exception) -> Exception:
+    """A copy that a worker can send back, without the frames that hold a split's rows."""
+    try:
+        copy: Exception = pickle.loads(pickle.dumps(error))
+    except Exception:
+        copy = RuntimeError(f"{type(error).__name__}: {error}")
+    copy.__cause__ = RuntimeError("".join(traceback.format_exception(error)))
+    return copy
 
 
 @dataclass(frozen=True)
@@ -26,18 +52,6 @@ class Method:
     param_name: str | None = None
     values: Sequence[Any] = (None,)
     error: Exception | None = None
-
-    def candidate(self, value: Any) -> Any:
-        estimator = clone(self.estimator, safe=False)
-        if self.param_name is None:
-            return estimator
-        value = clone(value, safe=False)
-        if hasattr(estimator, "set_params"):
-            estimator.set_params(**{self.param_name: value})
-        else:
-            getattr(estimator, self.param_name)  # a misspelt name must not pass in silence
-            setattr(estimator, self.param_name, value)
-        return estimator
 
     @property
     def last_step_parameter(self) -> str | None:
@@ -90,10 +104,23 @@ def with_default_sweep(method: Method, rows: Rows, split: Split, n_points: int) 
 def _fit_each(method: Method, X: Any, train: Rows) -> Iterator[Any]:
     for value in method.values:
         try:
-            candidate = method.candidate(value)
+            candidate = with_parameter(method.estimator, method.param_name, value)
             yield models.fit_model(candidate, X, train.y, train.targets.weight, train.groups)
         except Exception as error:
             yield error
+
+
+def _measure(model: Any, inputs: dict[str, Any], parts: dict[str, Rows], scorer: Any) -> Trial:
+    """``inputs`` holds each part's features as the model takes them."""
+    trial = Trial()
+    for key, rows in parts.items():
+        decided = models.decide(model, inputs[key], rows.groups, rows.classes, rows.pos_label)
+        trial.tables[key] = rows.count(decided, rows.targets.weight)
+        if key == "test" and rows.targets.weight is not None:
+            trial.tables["squares"] = rows.count(decided, rows.targets.weight**2)
+    if scorer is not None:
+        trial.score = apply_scorer(scorer, model, inputs["test"], parts["test"])
+    return trial
 
 
 def _trials(method: Method, train: Rows, test: Rows, scorer: Any, on_train: bool) -> list[Trial]:
@@ -111,28 +138,20 @@ def _trials(method: Method, train: Rows, test: Rows, scorer: Any, on_train: bool
         fits = _fit_each(method, X, train)
     parts = {"test": test, "train": train} if on_train else {"test": test}
     inputs = {key: models.transform(transformers, r.X, r.groups) for key, r in parts.items()}
-    squares = squared_weights(test.targets.weight)
     trials, needs_encoding = [], is_path
     started = time.perf_counter()
     for model in fits:
-        trial = Trial(seconds=time.perf_counter() - started + shared_seconds)
+        seconds = time.perf_counter() - started + shared_seconds
         try:
             if isinstance(model, Exception):
-                raise model
-            if needs_encoding:
-                inputs, needs_encoding = {k: model._encode(x) for k, x in inputs.items()}, False
-            for key, rows in parts.items():
-                decided = models.decide(
-                    model, inputs[key], rows.groups, rows.classes, rows.pos_label
-                )
-                trial.tables[key] = rows.count(decided, rows.targets.weight)
-                if key == "test" and squares is not None:
-                    trial.tables["squares"] = rows.count(decided, squares)
-            if scorer is not None:
-                trial.score = apply_scorer(scorer, model, inputs["test"], test)
+                trial = Trial(detached(model))
+            else:
+                if needs_encoding:
+                    inputs, needs_encoding = {k: model._encode(x) for k, x in inputs.items()}, False
+                trial = _measure(model, inputs, parts, scorer)
         except Exception as error:
-            trial = Trial(error, trial.seconds)
-        trials.append(trial)
+            trial = Trial(detached(error))
+        trials.append(replace(trial, seconds=seconds))
         started = time.perf_counter()
     return trials
 
@@ -140,16 +159,16 @@ def _trials(method: Method, train: Rows, test: Rows, scorer: Any, on_train: bool
 def _run_task(
     method: Method, rows: Rows, split: Split, scorer: Any, on_train: bool
 ) -> tuple[list[Trial], list[tuple[type[Warning], str]]]:
+    if method.error is not None:
+        return [Trial(method.error)], []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         # Raised again at the user's line, these would escape the default filter that hides them.
         warnings.simplefilter("ignore", DeprecationWarning)
         try:
-            if method.error is not None:
-                raise method.error
             trials = _trials(method, rows.take(split[0]), rows.take(split[1]), scorer, on_train)
         except Exception as error:
-            trials = [Trial(error) for _ in method.values]
+            trials = [Trial(detached(error))] * len(method.values)
     return trials, [(warning.category, str(warning.message)) for warning in caught]
 
 

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from ..core.columns import as_column, check_same_rows
+from ..core.columns import check_same_rows
 from ..core.design import Design
 from ..core.distances import read_metric
 from ..core.features import as_table, learn_features, new_schema
 from ..core.parameters import check_integer, check_number
 from ..core.splits import shuffled_rows
 from ..core.stored import public
+from .calibration import read_scores
 
 _PAIRS_AT_ONCE = 2**19
 
@@ -52,9 +53,9 @@ def lipschitz_violations(
     check_integer("max_rows", max_rows, 2)
     X = as_table(X)
     check_same_rows(X=X, y_score=y_score)
-    scores = np.asarray(as_column(y_score, "y_score"), dtype=float)
-    if len(scores) < 2 or not np.isfinite(scores).all():
-        raise ValueError("y_score must hold at least two numbers, none of them missing.")
+    scores = read_scores(y_score)
+    if len(scores) < 2:
+        raise ValueError("y_score must hold at least two numbers.")
     features = learn_features(X, new_schema(X, [], []))
     matrix = read_metric(metric, features)
     rows = np.sort(shuffled_rows(len(scores), random_state)[:max_rows])

@@ -50,19 +50,16 @@ def group_rates(
         pos_label=pos_label,
         missing_groups=missing_groups,
     )
-    return rates_frame(outcomes.partitions[0], outcomes.tables()[0])
+    (partition,), (table,) = outcomes.partitions, outcomes.tables()
+    values = [table.sum(axis=1), *table.T, *(rate.values(table) for rate in RATES.values())]
+    columns = ["count", *COUNT_NAMES, *RATES]
+    return pd.DataFrame(np.column_stack(values), index=group_index(partition), columns=columns)
 
 
 def group_index(partition: Partition) -> pd.Index:
     if len(partition.columns) > 1:
         return pd.MultiIndex.from_tuples(partition.labels, names=partition.columns)
     return pd.Index(partition.labels, name=partition.columns[0], tupleize_cols=False)
-
-
-def rates_frame(partition: Partition, table: np.ndarray) -> pd.DataFrame:
-    values = [table.sum(axis=1), *table.T, *(rate.values(table) for rate in RATES.values())]
-    columns = ["count", *COUNT_NAMES, *RATES]
-    return pd.DataFrame(np.column_stack(values), index=group_index(partition), columns=columns)
 
 
 @public("fairtrain.metrics")

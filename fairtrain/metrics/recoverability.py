@@ -19,7 +19,10 @@ from ..core.training import Targets
 
 # Boosting grows a tree for each group in each round, and needs dense rows.
 _MOST_BOOSTED_GROUPS = 10
-_FEWEST_SAMPLED_ROWS = 200  # of each group
+# A sample keeps this many rows of each group, as long as that makes no more than the second figure:
+# a forest's memory is the rows times the groups.
+_FEWEST_SAMPLED_ROWS = 200
+_MOST_ROWS_KEPT = 20_000
 
 
 @public("fairtrain.metrics")
@@ -49,7 +52,7 @@ def group_recoverability(
     cv : int, default=3
         The number of stratified folds. A smaller group is left out, with a warning.
     max_rows : int or None, default=20000
-        Probe a sample of about this many rows, with small groups kept whole. None uses all.
+        Probe a sample of about this many rows, and enough of each group. None uses all.
     missing_groups : {"raise", "ignore"}
         What to do with rows whose group is missing.
     random_state : int, RandomState or None, default=0
@@ -107,7 +110,8 @@ def _sample(
             raise ValueError(f"{problem}, which leaves no two groups to tell apart.")
         warn(f"{problem}, and are left out.")
     wanted = np.ceil(sizes * (max_rows or np.inf) / sizes.sum())
-    wanted = np.minimum(np.maximum(wanted, max(_FEWEST_SAMPLED_ROWS, cv)), sizes)
+    fewest = max(min(_FEWEST_SAMPLED_ROWS, _MOST_ROWS_KEPT // len(sizes)), cv)
+    wanted = np.minimum(np.maximum(wanted, fewest), sizes)
     share = np.append(usable * wanted / sizes, 0.0)[codes]
     targets = Targets(np.zeros(len(codes), dtype=bool), None, [partition])
     positions = stratified_positions(targets, random_state)

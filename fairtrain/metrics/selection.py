@@ -8,17 +8,14 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from ..core.bounds import Bound, BoundNotMetError
-from ..core.columns import as_columns, check_same_rows, n_rows
 from ..core.criteria import Criterion, gaps, is_symmetric, rates_of
 from ..core.features import as_table, columns_at
-from ..core.groups import read_groups, warn_undefined
-from ..core.labels import read_labels
 from ..core.notices import listing
-from ..core.outcomes import drop_weightless
 from ..core.parameters import check_choice
 from ..core.stored import Stored, public
-from ..core.training import Targets, sensitive_positions
-from .models import GROUPS, decide, named_groups, setting
+from ..core.training import sensitive_positions
+from .models import GROUPS, decide, named_groups
+from .rows import Rows, measuring_rules, read_rows
 
 _NO_GROUPS = (
     "The parity scorer did not receive the groups. Name a column of X in sensitive_columns, in "
@@ -44,54 +41,33 @@ class ParityScorer(Stored):
         sample_weight: Any = None,
     ) -> Any:
         try:
-            X, groups, classes, pos_label, targets = self._read(
-                estimator, X, y, sensitive_features, sample_weight
-            )
+            rows = self._read(estimator, X, y, sensitive_features, sample_weight)
         except ValueError as error:
             return _stop_search(error)
         rates = rates_of(self.criterion)
-        tables = targets.tables(decide(estimator, X, groups, classes, pos_label))
-        for partition, table in zip(targets.partitions, tables, strict=True):
-            warn_undefined(partition, table, rates)
+        decisions = decide(estimator, rows.X, rows.groups, rows.classes, rows.pos_label)
+        tables = rows.targets.tables(decisions)
+        for table in tables:
             # Selecting nobody in a group must not pass for equal precision.
             if any(rate.conditions_on_decisions and not rate.trials(table).all() for rate in rates):
                 return np.nan
         difference, ratio = gaps(tables, rates)
         return float(ratio if self.gap == "ratio" else -difference)
 
-    def _read(
-        self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any
-    ) -> tuple[Any, Any, list[Any], Any, Targets]:
+    def _read(self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any) -> Rows:
         if groups is None and (named := self.options["sensitive_columns"]) is not None:
             groups = columns_at(as_table(X), sensitive_positions(as_table(X), named))
         if groups is None and (groups := named_groups(estimator, X)) is None:
             raise ValueError(_NO_GROUPS)
-        as_columns(groups, GROUPS)
-        check_same_rows(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
-        weight, _, (X, y, groups) = drop_weightless(sample_weight, n_rows(y), X, y, groups)
-        rules: dict[str, Any] = {
-            "pos_label": None,
-            "intersectional": True,
-            "missing_groups": "raise",
-        }
-        for name, default in rules.items():
-            given = (self.options[name], setting(estimator, name), default)
-            rules[name] = next((value for value in given if value is not None), None)
-        labels = {"y": y}
-        if hasattr(estimator, "classes_"):  # a small fold may lack a class that the model knows
-            labels["classes_"] = estimator.classes_
-        classes, pos_label, (positive, *_) = read_labels(
-            labels,
-            rules.pop("pos_label"),
-            needs_pos_label=self.gap == "ratio" or not is_symmetric(rates_of(self.criterion)),
-        )
-        return (
+        return read_rows(
             X,
+            y,
             groups,
-            classes,
-            pos_label,
-            Targets(positive, weight, read_groups(groups, **rules)),
-        )
+            sample_weight,
+            needs_pos_label=self.gap == "ratio" or not is_symmetric(rates_of(self.criterion)),
+            classes=getattr(estimator, "classes_", None),
+            **measuring_rules([estimator], {"criterion": self.criterion, **self.options}),
+        )[0]
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=type(self).__name__)

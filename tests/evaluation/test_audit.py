@@ -133,3 +133,9 @@ def test_intervals_cover_with_sampling_weights(tied_to_outcome):
         covered += row["selection_rate_low"] <= truth <= row["selection_rate_high"]
     assert covered / runs >= 0.92
     assert "sampling weights" in result.notes[1]
+
+
+def test_a_single_known_intersection_is_left_out():
+    groups = pd.DataFrame({"a": ["x", "x", "y", None], "b": ["u", "u", None, "v"]})
+    result = audit(None, [0, 1, 1, 0], sensitive_features=groups, missing_groups="ignore")
+    assert result.four_fifths.index.unique("attribute").tolist() == ["a", "b"]

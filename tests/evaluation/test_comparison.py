@@ -1,4 +1,6 @@
+import gc
 import pickle
+import weakref
 
 import joblib
 import numpy as np
@@ -8,14 +10,15 @@ from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, ExponentiatedGradient
 from scipy import stats
 from sklearn.compose import make_column_transformer
+from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from fairtrain import BoundNotMetError, FairnessWarning, compare
 from fairtrain import CovarianceLogisticRegression as Covariance
-from fairtrain import FairnessWarning, compare
 from fairtrain.datasets import make_disparate_impact
 
 DATA = make_disparate_impact(random_state=0)
@@ -70,6 +73,40 @@ def test_failures_are_recorded_without_rows_and_randomised_methods_by_expectatio
     assert "C must be" in table["error"][2]
     assert "No such chance" in result._repr_html_()
     assert len(result.plot().get_legend().get_texts()) == 3
+
+
+def test_a_failure_keeps_no_rows_alive():
+    copies, alive = [], []
+
+    class Refuses:
+        def fit(self, X, y):
+            alive.append(sum(copy() is not None for copy in copies))
+            copies.append(weakref.ref(X))
+            raise ValueError("Not today.")
+
+    gc.disable()  # a reference cycle would hold the rows for long too
+    try:
+        with pytest.warns(FairnessWarning, match="Not today"):
+            result = run({"plain": LogisticRegression(), "refuses": Refuses()})
+    finally:
+        gc.enable()
+    assert alive == [0] * len(FOLDS)
+    with pytest.raises(BoundNotMetError, match="Every candidate of 'refuses' failed"):
+        result["refuses"].select(max_difference=1)
+
+
+def test_an_error_that_cannot_be_unpickled_does_not_lose_the_rest():
+    class Refuses:
+        def fit(self, X, y):
+            raise UnsetMetadataPassedError(message="No.", unrequested_params={}, routed_params={})
+
+    with pytest.warns(FairnessWarning, match="1 of 2 candidates failed"):
+        run({"plain": LogisticRegression(), "refuses": Refuses()}, n_jobs=2)
+
+
+def test_the_constant_row_predicts_the_base_rate_for_a_scorer_of_probabilities():
+    table = run({"plain": LogisticRegression()}, scoring="neg_log_loss").table
+    assert table["score"].iloc[-1] == pytest.approx(-stats.bernoulli.entropy(Y.mean()), abs=0.002)
 
 
 def test_fairlearn_estimators():
@@ -130,6 +167,9 @@ def test_paired_differences_use_the_corrected_t_interval():
     assert np.isnan(bounded.loc["plain", "score_change"])
     assert bounded.loc["constant prediction", "score_change_high"] < 0
     assert bounded["is_reference"].tolist() == [False, True, False, False]
+    assert result.paired_differences(max_difference=0.1).set_index("method").equals(bounded)
+    with pytest.raises(BoundNotMetError, match="'plain' cannot be the reference"):
+        result.paired_differences("plain", max_difference=0.1)
 
 
 def test_estimators_that_disagree_on_the_criterion_need_it_stated():

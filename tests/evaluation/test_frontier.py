@@ -9,6 +9,7 @@ import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -122,6 +123,23 @@ def test_any_scorer(scoring):
     expected = cross_val_score(LogisticRegression(tol=1e-8), X, Y, cv=FOLDS, scoring=scoring)
     assert table["score"][0] == pytest.approx(expected.mean(), abs=5e-4)
     assert table["score_std"][0] == pytest.approx(expected.std(ddof=1), abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    ["jaccard", "neg_brier_score", "positive_likelihood_ratio", "neg_negative_likelihood_ratio"],
+)
+def test_named_scorers_follow_pos_label(scoring):
+    y = Y.map({0: "approve", 1: "deny"})
+    table = sweep(TREE, y=y, pos_label="approve", scoring=scoring, cv=FOLDS[:1], **DEPTHS).table
+    stump = DecisionTreeClassifier(max_depth=1)
+    expected = cross_val_score(stump, X, 1 - Y, cv=FOLDS[:1], scoring=scoring)
+    assert table["score"][0] == pytest.approx(expected[0])
+
+
+def test_a_swept_none_stays_none():
+    table = sweep(TREE, param_name="max_depth", param_range=[2, None]).table
+    assert list(map(repr, table["value"])) == ["2", "None"]
 
 
 def test_whole_weights_are_repeated_rows():
@@ -258,7 +276,16 @@ def test_default_folds_are_seeded_and_stratified():
         (Covariance(sensitive_columns="sex"), {"sensitive_features": None}, "columns of X are"),
         (Covariance(), {"sensitive_features": GROUP[::-1]}, "another order"),
         (Covariance(), {"y": Y.map({0: "no", 1: "yes"})}, "Pass pos_label"),
+        (Covariance(), {"scoring": f1_score}, "make_scorer"),
         (Covariance(), {"cv": 1}, "at least 2"),
+        (Covariance(), {"cv": [(range(3000), range(2990, 4000))]}, "10 of its own training rows"),
+        (Covariance(), {"cv": FOLDS[0]}, r"list such as \[\(train, test\)\]"),
+        (Covariance(), {"cv": [(FOLDS[0][0], FOLDS[0][1] + 9000)]}, "not index labels"),
+        (
+            Covariance(),
+            {"sensitive_features": GROUP.where(GROUP.index > 50), "missing_groups": "ignore"},
+            "missing_groups only measures; set the estimator's too",
+        ),
         (LinearRegression(), {"param_name": "tol", "param_range": [1.0]}, "other than the labels"),
         (
             Oracle(),

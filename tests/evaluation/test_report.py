@@ -106,11 +106,14 @@ def test_many_small_groups_are_cut_in_plots_but_not_in_tables(tmp_path):
     groups = np.arange(1400) % 70
     result = audit(Y, SCORES > 0.5, sensitive_features=groups, y_score=SCORES, n_bins=500)
     assert result.plot().get_title("right") == "The 30 largest of 70 groups"
+    assert RESULTS["flips"]().plot().get_title("right") == "The 30 largest of 42"
     assert len(result.table) == 70
     assert result.calibration.empty
     result.to_html(tmp_path / "page.html")
 
 
 def test_control_characters_do_not_reach_the_terminal():
-    result = audit(Y, Y, sensitive_features=np.where(CODES > 2, "a\x1b[2J", "b"))
+    groups = pd.Series(np.where(CODES > 2, "a\x1b[2J", "b"), name="c\x1b[2J")
+    result = audit(Y, Y, sensitive_features=groups)
+    assert "\x1b" not in str(result)
     assert r"a\x1b[2J" in str(result)

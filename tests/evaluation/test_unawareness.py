@@ -10,6 +10,7 @@ from scipy import sparse, stats
 from sklearn.linear_model import LogisticRegression
 
 from fairtrain import CovarianceLogisticRegression, find_proxies, flip_test
+from fairtrain.baselines import GroupThresholdClassifier
 
 rng = np.random.default_rng(0)
 N = 3000
@@ -101,3 +102,19 @@ def test_a_flip_test_that_could_not_fail_is_refused():
     model = LogisticRegression().fit(NUMERIC, Y)
     with pytest.raises(ValueError, match="name it in sensitive_columns"):
         flip_test(model, NUMERIC, sensitive_features=GROUP)
+
+
+def test_flips_of_an_argument_that_the_model_does_not_read_are_refused():
+    model = GroupThresholdClassifier(LogisticRegression(), sensitive_columns="sex").fit(X, Y)
+    assert flip_test(model, X, sensitive_features=X["sex"]).table["changed"].any()
+    with pytest.raises(ValueError, match="reads the group from X"):
+        flip_test(model, X, sensitive_features=X["sex"].to_numpy())
+
+
+def test_flipped_groups_keep_the_index_of_x():
+    class Thresholds:
+        def predict(self, X, sensitive_features):
+            return X["noise"] > sensitive_features.map({"f": 0, "m": 1})
+
+    table = flip_test(Thresholds(), X[["noise"]], sensitive_features=X["sex"]).table
+    assert table.loc[("f", "m"), "to_negative"] == X["noise"][GROUP == 0].between(0, 1).mean()

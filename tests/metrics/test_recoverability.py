@@ -2,9 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn.dummy import DummyClassifier
 
 from fairtrain import FairnessWarning
-from fairtrain.metrics import group_recoverability
+from fairtrain.metrics import group_recoverability, recoverability
 
 
 @pytest.fixture
@@ -63,3 +64,17 @@ def test_tiny_and_missing_groups(rng):
     assert table.loc["chance", "balanced_accuracy"] == 0.5
     with pytest.raises(ValueError, match="no two groups"):
         group_recoverability(X, sensitive_features=["a"] * 102 + ["b"])
+
+
+def test_the_sample_does_not_grow_with_the_number_of_groups(monkeypatch):
+    fitted = []
+
+    class Guess(DummyClassifier):
+        def fit(self, X, y, sample_weight):
+            fitted.append(len(X))
+            return super().fit(X, y)
+
+    monkeypatch.setattr(recoverability, "_probes", lambda *_: {"guess": Guess()})
+    groups = np.arange(40_000) % 200
+    group_recoverability(groups[:, None], sensitive_features=groups, cv=2)
+    assert sum(fitted) == 20_000
