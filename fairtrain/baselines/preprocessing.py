@@ -9,7 +9,7 @@ from ..core.columns import are_repeats, take_rows
 from ..core.notices import listing, warn
 from ..core.stored import public
 from ..core.training import Targets, TrainingSet, read_training_set
-from .wrapping import Baseline, fit_clone, labels_of, prepare_inputs, refuse_frozen, scores_of
+from .wrapping import Baseline, check_trainable, fit_clone, labels_of, prepare_inputs, scores_of
 
 
 def _estimator_has(method: str) -> Any:
@@ -31,7 +31,7 @@ class _PreprocessingBaseline(Baseline):
     estimator_: Any
 
     def _check_parameters(self) -> None:
-        refuse_frozen(self.estimator, self)
+        check_trainable(self.estimator, self)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> TrainingSet:
         return read_training_set(

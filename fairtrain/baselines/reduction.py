@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.bounds import DEFAULT_DIFFERENCE, Bound
-from ..core.columns import are_repeats
+from ..core.columns import are_repeats, take_rows
 from ..core.criteria import Criterion, rates_of
 from ..core.diagnostics import check_comparable
 from ..core.parameters import check_choice, check_integer, check_number
@@ -16,7 +16,14 @@ from ..core.sweeps import bound_sweep
 from ..core.training import TrainingSet, read_training_set
 from ..solvers.mixtures import ROUNDING, best_mixture
 from .randomised import RandomisedBaseline, check_linear
-from .wrapping import Inputs, fit_clone, labels_of, prepare_inputs, refuse_frozen, weight_parameter
+from .wrapping import (
+    Inputs,
+    check_trainable,
+    fit_clone,
+    labels_of,
+    prepare_inputs,
+    weight_parameter,
+)
 
 # fairlearn stops by a rule that counts rows, so whole weights become rows, up to this mean.
 _MOST_REPEATS = 20
@@ -143,7 +150,7 @@ class ReductionClassifier(RandomisedBaseline):
         check_integer("grid_size", self.grid_size, 2)
         check_number("eps", self.eps, 0, ends="()")
         check_number("grid_limit", self.grid_limit, 0, ends="()")
-        refuse_frozen(self.estimator, self)
+        check_trainable(self.estimator, self)
         if find_spec("fairlearn") is None:
             raise ImportError(
                 "ReductionClassifier needs the extra fairtrain[baselines]: pip install fairlearn"
@@ -154,11 +161,10 @@ class ReductionClassifier(RandomisedBaseline):
         data = read_training_set(
             self, X, y, sample_weight, sensitive_features, needs_pos_label=bound.needs_pos_label
         )
-        data = _with_repeated_rows(data)
         check_comparable(data.targets, data.targets.tables(data.targets.positive), bound.rates)
         inputs = prepare_inputs(self.estimator, data)
         weight_parameter(inputs.estimator)  # fail here, and not deep inside fairlearn
-        return _Prepared(data, inputs)
+        return _with_repeated_rows(data, inputs)
 
     def _fit(self, prepared: _Prepared) -> None:
         from .fairlearn_bridge import exponentiated_gradient, grid_search
@@ -234,12 +240,15 @@ class ReductionClassifier(RandomisedBaseline):
         return self._class_probabilities(X, None)
 
 
-def _with_repeated_rows(data: TrainingSet) -> TrainingSet:
+def _with_repeated_rows(data: TrainingSet, inputs: Inputs) -> _Prepared:
+    """This follows the encoding, which would take repeated identifiers for categories."""
     weight = data.targets.weight
     if weight is None or not are_repeats(weight) or weight.mean() > _MOST_REPEATS:
-        return data
-    data = data.take(np.repeat(np.arange(len(weight)), weight.astype(int)))
-    return replace(data, targets=replace(data.targets, weight=None))
+        return _Prepared(data, inputs)
+    rows = np.repeat(np.arange(len(weight)), weight.astype(int))
+    # From here on, only ``inputs`` is asked for features.
+    data = replace(data, X=None, targets=replace(data.targets.take(rows), weight=None))
+    return _Prepared(data, replace(inputs, X=take_rows(inputs.X, rows)))
 
 
 def _remix(

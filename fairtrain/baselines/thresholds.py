@@ -1,7 +1,7 @@
 """Randomised thresholds for each group, on the scores of any model."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,10 +10,17 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score
 
 from ..core.bounds import Bound
-from ..core.columns import is_frame, take_rows
+from ..core.columns import column_names, is_frame, take_rows
 from ..core.criteria import Criterion
 from ..core.diagnostics import check_comparable
-from ..core.features import Schema, as_table, column_name, encode_features, feature_positions
+from ..core.features import (
+    Schema,
+    as_table,
+    column_name,
+    columns_at,
+    encode_features,
+    feature_positions,
+)
 from ..core.parameters import check_choice, check_number
 from ..core.splits import stratified_positions
 from ..core.stored import public
@@ -60,8 +67,8 @@ class GroupThresholdClassifier(RandomisedBaseline):
     sensitive_columns : str, int or list, default=None
         The columns of ``X`` that hold the groups, in place of ``sensitive_features``.
     use_sensitive_columns : bool, default=False
-        Whether the scorer sees those columns. A frozen scorer that was fitted on all the
-        columns of ``X`` always does.
+        Whether the scorer sees those columns. A frozen scorer gets the columns that it was
+        fitted on, whichever they are.
     intersectional : bool, default=True
         Whether the bound is on the intersections of several sensitive columns, or on each column
         alone. Either way each intersection has its own thresholds.
@@ -158,15 +165,18 @@ class GroupThresholdClassifier(RandomisedBaseline):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> TrainingSet:
         X, rules = self._as_table(X), copy.copy(self)
-        if isinstance(self.estimator, FrozenEstimator):
-            rules.use_sensitive_columns |= (
-                getattr(self.estimator, "n_features_in_", 0) == X.shape[1]
-            )
+        fitted_on = _frozen_columns(self.estimator, X)
+        if fitted_on is not None:
+            rules.use_sensitive_columns = True
         # Ready scores do not say which label they are for.
         needed = self._bound().needs_pos_label or isinstance(self.estimator, str)
-        return read_training_set(
+        data = read_training_set(
             rules, X, y, sample_weight, sensitive_features, needs_pos_label=needed
         )
+        if fitted_on is None:
+            return data
+        schema = {**data.schema, "left_out": sorted(set(range(X.shape[1])) - set(fitted_on))}
+        return replace(data, X=columns_at(data.X, fitted_on), schema=schema)
 
     def _as_table(self, X: Any, name: Any = "score") -> Any:
         if isinstance(self.estimator, str) and not is_frame(X) and np.ndim(X) == 1:
@@ -257,6 +267,17 @@ class GroupThresholdClassifier(RandomisedBaseline):
         """The accuracy of ``predict``."""
         decisions = self.predict(X, sensitive_features=sensitive_features)
         return float(accuracy_score(y, decisions, sample_weight=sample_weight))
+
+
+def _frozen_columns(estimator: Any, X: Any) -> list[int] | None:
+    """The positions in X of the columns that a frozen scorer was fitted on, if it tells."""
+    if not isinstance(estimator, FrozenEstimator):
+        return None
+    names = set(getattr(estimator, "feature_names_in_", ()))
+    if names and is_frame(X) and names <= set(column_names(X)):
+        return [position for position, name in enumerate(column_names(X)) if name in names]
+    is_whole = getattr(estimator, "n_features_in_", 0) == X.shape[1]
+    return list(range(X.shape[1])) if is_whole else None
 
 
 def _ready_scores(X: Any, schema: Schema) -> np.ndarray:

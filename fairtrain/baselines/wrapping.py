@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 from sklearn import clone, config_context
-from sklearn.base import MetaEstimatorMixin
+from sklearn.base import MetaEstimatorMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
@@ -84,14 +84,19 @@ def _matrix(features: Features, layout: str) -> Any:
     return sparse.csr_array(design.uncentred()) if layout == "sparse" else design.toarray()
 
 
-def refuse_frozen(estimator: Any, owner: Any) -> None:
-    """A frozen model ignores ``fit``, and would come back exactly as unfair as it was."""
+def check_trainable(estimator: Any, owner: Any) -> None:
+    """For the baselines that train ``estimator``, and then take its decisions as they are."""
     while hasattr(estimator, "steps") and not isinstance(estimator, FrozenEstimator):
         estimator = estimator.steps[-1][1]
-    if isinstance(estimator, FrozenEstimator):
+    if isinstance(estimator, FrozenEstimator):  # it ignores fit, and would stay as unfair as it is
         raise ValueError(
             f"{type(owner).__name__} works by training its estimator, so that cannot be frozen. "
             "For a model that is already fitted, use GroupThresholdClassifier."
+        )
+    if isinstance(estimator, RegressorMixin):
+        raise ValueError(
+            f"{type(owner).__name__} needs a classifier, but {type(estimator).__name__} is a "
+            "regressor. To decide by a regressor's scores, use GroupThresholdClassifier."
         )
 
 
@@ -100,7 +105,8 @@ def weight_parameter(estimator: Any) -> str:
     if hasattr(estimator, "steps"):
         name, last = estimator.steps[-1]
         return f"{name}__{weight_parameter(last)}"
-    if has_fit_parameter(estimator, "sample_weight"):
+    # Voting and stacking name no such argument, but pass it to their estimators.
+    if has_fit_parameter(estimator, "sample_weight") or hasattr(estimator, "named_estimators"):
         return "sample_weight"
     if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search passes them on
         return weight_parameter(estimator.estimator)

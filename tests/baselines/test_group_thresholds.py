@@ -129,6 +129,17 @@ def test_a_frozen_scorer_keeps_the_sensitive_column_that_it_was_fitted_with(make
         assert np.ptp(means(chances(model, table), groups)) == pytest.approx(0.02)
 
 
+def test_a_frozen_scorer_that_was_fitted_with_only_some_sensitive_columns(make_rows):
+    X, y, groups = make_rows(4000)
+    table = pd.DataFrame({"race": X[:, 2] > 0, "a": X[:, 0], "sex": groups, "b": X[:, 1]})
+    columns, sensitive = ["a", "sex", "b"], ["sex", "race"]
+    scorer = LogisticRegression().fit(table[columns], y)
+    model = GroupThresholdClassifier(FrozenEstimator(scorer), sensitive_columns=sensitive)
+    scores = scorer.decision_function(table[columns])
+    expected = chances(on_scores(scores, y, table[sensitive]), scores, table[sensitive])
+    assert np.array_equal(chances(model.fit(table, y), table), expected)
+
+
 def test_draws_are_independent_for_identical_rows_and_across_calls():
     groups, y = np.repeat([0, 0, 1, 1, 1], 200), np.repeat([0, 1, 0, 0, 1], 200)
     model = on_scores(y * 1.0, y, groups, max_difference=0)

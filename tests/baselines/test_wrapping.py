@@ -1,3 +1,4 @@
+import pickle
 from functools import partial
 
 import numpy as np
@@ -7,15 +8,16 @@ import pytest
 from scipy import sparse
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier, VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+from fairtrain import FairnessWarning
 from fairtrain.baselines import (
     GroupThresholdClassifier,
     ReductionClassifier,
@@ -115,3 +117,30 @@ def test_a_frozen_estimator_is_refused_where_training_is_the_method(method, make
     for estimator in (frozen, make_pipeline(SimpleImputer(), frozen)):
         with pytest.raises(ValueError, match="cannot be frozen"):
             method(estimator).fit(X, y, sensitive_features=groups)
+
+
+@pytest.mark.parametrize("method", TRAINERS)
+def test_a_regressor_is_refused_where_its_output_would_be_the_decision(method, make_rows):
+    X, y, groups = make_rows()
+    for estimator in (LinearRegression(), make_pipeline(SimpleImputer(), LinearRegression())):
+        with pytest.raises(ValueError, match="LinearRegression is a regressor"):
+            method(estimator).fit(X, y, sensitive_features=groups)
+
+
+@pytest.mark.parametrize("ensemble", [VotingClassifier, StackingClassifier])
+def test_weights_reach_the_members_of_an_ensemble(ensemble, make_rows):
+    X, y, groups = make_rows()
+    together, alone = (
+        ReweighingClassifier(estimator).fit(X, y, sensitive_features=groups).estimator_
+        for estimator in (ensemble([("only", LogisticRegression())]), LogisticRegression())
+    )
+    np.testing.assert_allclose(together.estimators_[0].coef_, alone.coef_)
+
+
+@every_baseline
+def test_whole_weights_do_not_turn_an_identifier_into_a_category(method, frame):
+    X, y = frame
+    X = X.assign(name=[f"person {i}" for i in range(len(X))])
+    with pytest.warns(FairnessWarning, match="identifier"):
+        model = method(sensitive_columns="sex").fit(X, y, np.full(len(X), 3))
+    assert b"person" not in pickle.dumps(model)
