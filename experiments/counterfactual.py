@@ -13,9 +13,10 @@ from sklearn.model_selection import ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from experiments.common import new_figure, publish
 from fairtrain import CounterfactualResiduals
 from fairtrain.datasets import fetch_law_school
+
+from .common import new_figure, publish
 
 LONG = True  # it needs the download
 

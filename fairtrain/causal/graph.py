@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-import numpy as np
+from pandas.api.types import is_list_like
 
 from ..core.features import Schema, column_name, feature_positions
 from ..core.notices import listing
@@ -22,11 +22,17 @@ from ..core.notices import listing
 Equation = dict[str, Any]
 
 
+def graph_names(schema: Schema) -> list[Any]:
+    """What ``parents`` calls the columns of X: their names, or else their positions."""
+    return schema["names"] or list(range(schema["width"]))
+
+
 def read_graph(parents: Any, schema: Schema, group_names: list[Any]) -> list[Equation]:
     """One equation for each descendant, each after those of its parents."""
-    names = schema["names"] or list(range(schema["width"]))
+    names = graph_names(schema)
     features = {names[position]: position for position in feature_positions(schema)}
     groups = {name: index for index, name in enumerate(group_names)}
+    ambiguous = [] if parents is None else [name for name in groups if name in features]
     if parents is None:
         parents = dict.fromkeys(features, group_names)
     if not isinstance(parents, Mapping) or not parents:
@@ -36,7 +42,7 @@ def read_graph(parents: Any, schema: Schema, group_names: list[Any]) -> list[Equ
         )
     equations: dict[int, Equation] = {}
     for child, listed in parents.items():
-        listed = [listed] if np.isscalar(listed) else list(dict.fromkeys(listed))
+        listed = list(dict.fromkeys(listed)) if is_list_like(listed) else [listed]
         if child in groups and child not in features:
             raise ValueError(
                 f"parents has the sensitive column {child!r} as a key. The keys are the "
@@ -47,6 +53,11 @@ def read_graph(parents: Any, schema: Schema, group_names: list[Any]) -> list[Equ
             raise ValueError(
                 f"parents names {listing(unknown)}, but the features are {listing(features, 40)} "
                 f"and the sensitive columns are {listing(groups)}."
+            )
+        if both := [name for name in ambiguous if name in listed]:
+            raise ValueError(
+                f"parents names {listing(both)}, which is both a column of X and a sensitive "
+                "feature. Give sensitive_features another name, as a Series or a DataFrame."
             )
         if features[child] in schema["categories"]:
             raise ValueError(

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -130,6 +131,7 @@ def test_rows_without_a_group_do_not_move_the_others():
         (["income"], "must be a dict"),
         ({"sex": ["income"]}, "keys are the descendants"),
         ({"income": ["gender"]}, "names 'gender', but the features are"),
+        ({"income": None}, "names None, but the features are"),
         ({"income": "school"}, "nothing would be removed"),
         ({"income": ["school", "sex"], "school": ["income"]}, "cycle"),
     ],
@@ -155,3 +157,61 @@ def test_an_unknown_counterfactual_group_is_refused(group, message):
     X = X[(X["sex"] == "M") | (X["race"] != "c")]
     with pytest.raises(ValueError, match=message):
         residuals().fit(X).counterfactual(X, group)
+
+
+def test_weights_reach_a_pipeline():
+    X, _ = world(300)
+    weight = np.random.default_rng(0).random(len(X))
+    pipeline = make_pipeline(PolynomialFeatures(1), LinearRegression())
+    np.testing.assert_allclose(
+        residuals(estimator=pipeline).fit_transform(X, sample_weight=weight),
+        residuals().fit_transform(X, sample_weight=weight),
+        atol=1e-9,
+    )
+
+
+def test_a_counterfactual_sets_the_sensitive_column_however_it_is_spelt():
+    X, _ = world(100)
+    sex = X["sex"].rename("Sex")
+    model = CounterfactualResiduals({"school": ["Sex"]}).fit(X, sensitive_features=sex)
+    assert (model.counterfactual(X, "M", sensitive_features=sex)["sex"] == "M").all()
+
+
+def test_a_parent_that_could_be_a_feature_or_the_group_is_refused():
+    X, _ = world(100)
+    numbers, sex = X[["age", "school"]].to_numpy(), pd.DataFrame(X["sex"].to_numpy())
+    with pytest.raises(ValueError, match="both a column of X and a sensitive feature"):
+        CounterfactualResiduals({1: [0]}).fit(numbers, sensitive_features=sex)
+    assert CounterfactualResiduals().fit(numbers, sensitive_features=sex).descendants_ == [0, 1]
+
+
+def test_a_parent_with_many_levels_needs_no_square_matrix():
+    X, _ = world(9000)
+    X["region"] = pd.Categorical(np.arange(len(X)) % 3000)
+    weight = np.random.default_rng(0).uniform(0.1, 2, len(X))
+    model = CounterfactualResiduals({"income": ["sex", "age", "region"]}, sensitive_columns="sex")
+    tracemalloc.start()
+    model.fit(X.assign(age=X["age"] * 1e9 + 1e12), sample_weight=weight)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3000**2 * 8 / 4
+
+    # Frisch and Waugh: take each region's mean from every column, and regress what is left.
+    numbers = X[["income", "age"]].assign(male=X["sex"] == "M").to_numpy(float)
+    by_region = np.arange(len(X)) % 3000
+    means = [np.bincount(by_region, weight * x) / np.bincount(by_region, weight) for x in numbers.T]
+    within = numbers - np.transpose(means)[by_region]
+    expected = LinearRegression().fit(within[:, 1:], within[:, 0], weight).predict(within[:, 1:])
+    found = model.transform(X.assign(age=X["age"] * 1e9 + 1e12))[:, [2]].toarray()[:, 0]
+    np.testing.assert_allclose(found, within[:, 0] - expected, atol=1e-8)
+
+
+def test_the_columns_are_listed_once_and_not_for_each_descendant(monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        "fairtrain.causal.equations.numeric_positions",
+        lambda schema: calls.append(schema) or list(range(schema["width"])),
+    )
+    X = np.random.default_rng(0).normal(size=(20, 50))
+    CounterfactualResiduals().fit_transform(X, sensitive_features=np.arange(20) % 2)
+    assert 0 < len(calls) < 5

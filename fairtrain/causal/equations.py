@@ -1,0 +1,171 @@
+"""Fitting and evaluating the equations of ``graph.py``. A fitted one has two more entries:
+
+``factors``
+    For each set of sensitive parents that has one effect: their positions among the sensitive
+    columns, and the combinations of their values that training saw.
+``model``
+    The weights and the intercept of a linear fit, or the user's fitted regressor.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn import clone
+
+from ..core.columns import as_builtin
+from ..core.design import Design, linear_scores
+from ..core.features import Features, numeric_positions
+from ..metrics.models import fit_model
+from .graph import Equation
+
+# With more indicators than this, a matrix is sparse.
+_MOST_DENSE_LEVELS = 1000
+# The normal equations take the square of the width in memory, and its cube in time.
+_MOST_DIRECT_COLUMNS = 1000
+
+Cell = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Row ``i`` has the values ``cells[codes[i]]`` in the sensitive columns ``names``."""
+
+    names: list[Any]
+    cells: list[Cell]
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, names: list[Any], labels: list[Any], codes: np.ndarray) -> Self:
+        """From a partition's labels and codes. The last cell is for rows without a group."""
+        cells = [label if len(names) > 1 else (label,) for label in labels]
+        return cls(names, [*cells, (None,) * len(names)], codes)
+
+    def moved(self, setting: dict[int, Any]) -> Self:
+        """The same rows, with the sensitive columns at these positions set to these values."""
+        stored = {index: as_builtin(value) for index, value in setting.items()}
+        cells = [tuple(stored.get(i, value) for i, value in enumerate(cell)) for cell in self.cells]
+        return replace(self, cells=cells)
+
+    def combinations(self, factor: list[int]) -> list[Cell]:
+        """The values that the rows have in some of the sensitive columns."""
+        parts = self._parts(factor)
+        return list(dict.fromkeys(parts[code] for code in np.flatnonzero(np.bincount(self.codes))))
+
+    def among(self, factor: list[int], seen: list[Cell]) -> np.ndarray:
+        """Each row's position among the ``combinations`` of the training rows."""
+        parts, known = self._parts(factor), {part: index for index, part in enumerate(seen)}
+        positions = np.array([known.get(part, -1) for part in parts]).take(self.codes)
+        if positions.min() < 0:
+            names = (self.names[index] for index in factor)
+            unseen = dict(zip(names, parts[self.codes[positions.argmin()]], strict=True))
+            raise ValueError(f"No training row had {unseen}, so its effect is not known.")
+        return positions
+
+    def _parts(self, factor: list[int]) -> list[Cell]:
+        return [tuple(cell[index] for index in factor) for cell in self.cells]
+
+
+class Variables:
+    """The rows' features, by their positions in X, and their groups."""
+
+    def __init__(self, features: Features, groups: Groups) -> None:
+        self.features, self.groups = features, groups
+        self._numeric = {p: index for index, p in enumerate(numeric_positions(features.schema))}
+        self._codes = dict(zip(features.schema["categories"], features.codes, strict=True))
+
+    def copy(self, groups: Groups) -> Self:
+        """The same people in these groups, with numbers that may be changed."""
+        return type(self)(replace(self.features, numeric=np.array(self.features.numeric)), groups)
+
+    def descendant(self, equation: Equation) -> np.ndarray:
+        """A view of the column that an equation explains."""
+        return self.features.numeric[:, self._numeric[equation["column"]]]
+
+    def parents(self, equation: Equation) -> Features:
+        numeric = [self._numeric[p] for p in equation["features"] if p in self._numeric]
+        encoded = [p for p in equation["features"] if p in self._codes]
+        levels = [self.features.schema["categories"][p] for p in encoded]
+        codes = [self._codes[p] for p in encoded]
+        for factor, seen in equation["factors"]:
+            levels.append(seen)
+            codes.append(self.groups.among(factor, seen))
+        schema = {"categories": dict(enumerate(levels))}
+        return Features(schema, self.features.numeric[:, numeric], codes)
+
+    def expected(self, equation: Equation) -> np.ndarray:
+        """The descendant without its noise."""
+        parents, model = self.parents(equation), equation["model"]
+        if isinstance(model, tuple):
+            return linear_scores(parents, *model)
+        return model.predict(as_matrix(parents))
+
+
+def fit_equation(
+    equation: Equation,
+    rows: Variables,
+    weight: np.ndarray | None,
+    estimator: Any,
+    *,
+    intersectional: bool,
+) -> Equation:
+    """Regress a descendant on its parents: with ``estimator``, or linearly if that is None."""
+    sensitive = equation["groups"]
+    factors = [sensitive] if intersectional and sensitive else [[index] for index in sensitive]
+    equation = {**equation, "factors": [(f, rows.groups.combinations(f)) for f in factors]}
+    parents, target = rows.parents(equation), rows.descendant(equation)
+    if estimator is None:
+        return {**equation, "model": _least_squares(parents, target, weight)}
+    model = fit_model(clone(estimator), as_matrix(parents), target, weight, None)
+    return {**equation, "model": model}
+
+
+def as_matrix(features: Features) -> Any:
+    """The numeric columns, then an indicator for each level of the others."""
+    if not features.codes:
+        return features.numeric
+    design = Design.of(features, intercept=False)
+    is_wide = sum(features.level_counts) > _MOST_DENSE_LEVELS
+    return design.uncentred() if is_wide else design.toarray()
+
+
+def _least_squares(
+    parents: Features, target: np.ndarray, weight: np.ndarray | None
+) -> tuple[np.ndarray, float]:
+    """Weights and intercept, without ever forming dense indicators."""
+    design = Design.of(parents, intercept=True)
+    mass = np.ones(len(target)) if weight is None else weight
+    mean = float(mass @ target / mass.sum())
+    solve = _solve_directly if design.width <= _MOST_DIRECT_COLUMNS else _solve_iteratively
+    weights, intercept = design.to_coefficients(solve(design, target.astype(float) - mean, mass))
+    return weights, intercept + mean
+
+
+def _solve_directly(design: Design, target: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    moments = mass * target
+    gram, sums = design.total(lambda b: (b.gram(mass[b.rows]), b.sums(moments[b.rows])))
+    # On a unit diagonal, the cut-off drops what is collinear and not what is merely small.
+    scale = _column_sizes(np.diag(gram))
+    return np.linalg.lstsq(gram / np.outer(scale, scale), sums / scale, rcond=1e-11)[0] / scale
+
+
+def _solve_iteratively(design: Design, target: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    """The same solution, the shortest in the same scale, from passes over the rows."""
+    from scipy.sparse.linalg import LinearOperator, lsmr
+
+    root = np.sqrt(mass)
+    scale = _column_sizes(*design.total(lambda b: [b.squares(mass[b.rows])]))
+
+    def scores(theta: np.ndarray) -> np.ndarray:
+        return root * design.scores(theta / scale)
+
+    def sums(values: np.ndarray) -> np.ndarray:
+        return design.total(lambda b: [b.sums(root[b.rows] * values[b.rows])])[0] / scale
+
+    matrix = LinearOperator((design.n_rows, design.width), scores, sums, dtype=float)
+    # Rounding can take it past the number of steps that exact arithmetic would need.
+    return lsmr(matrix, root * target, atol=1e-12, btol=1e-12, maxiter=10 * design.width)[0] / scale
+
+
+def _column_sizes(squares: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.where(squares > 0, squares, 1.0))
