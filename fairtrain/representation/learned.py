@@ -1,12 +1,13 @@
 """The estimator: it reads the input, calls the prototype solver and stores the result."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.base import TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.metaestimators import available_if
 
@@ -16,12 +17,10 @@ from ..core.diagnostics import may_be_useless, reported_gaps, warn_if_useless
 from ..core.estimator import BinaryClassifierMixin, Learner, ScoringClassifier, all_or_nothing
 from ..core.features import Schema, encoded_names, learn_features
 from ..core.notices import progress_bar, warn
-from ..core.parameters import check_flags, check_integer, check_number
 from ..core.standardised import Standardised
 from ..core.stored import public
 from ..core.threads import block_threads
 from ..core.training import TrainingSet, read_training_set
-from ..solvers.prototype_loss import Terms
 from ..solvers.prototype_rows import Rows
 from ..solvers.prototypes import PrototypeFit, Settings, fit_prototypes, misses_parity
 from .diagnostics import (
@@ -31,8 +30,7 @@ from .diagnostics import (
     warn_of_small_groups,
 )
 from .mapping import decode, encode
-
-_UNLABELLED_WEIGHT = 100  # the automatic fairness weight without y, in reconstruction weights
+from .settings import check_parameters, solver_settings
 
 
 @dataclass(frozen=True)
@@ -127,6 +125,7 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
     __metadata_request__predict: ClassVar = {"sensitive_features": True}
     __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
     __metadata_request__decision_function: ClassVar = {"sensitive_features": True}
+    __metadata_request__score: ClassVar = {"sensitive_features": True}
 
     # A sweep reads and merges the rows once. It starts each fit afresh, since the loss is not
     # convex and a point of the frontier must be the model that its parameters give.
@@ -252,18 +251,18 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
         log_odds = self.decision_function(X, sensitive_features=sensitive_features)
         return expit(np.column_stack([-log_odds, log_odds]))
 
+    @available_if(_predicts)
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """The accuracy of ``predict``."""
+        decisions = self.predict(X, sensitive_features=sensitive_features)
+        return float(accuracy_score(y, decisions, sample_weight=sample_weight))
+
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns of ``transform``: ``prototype0``, ``prototype1`` and so on."""
         self._check_fitted()
-        if input_features is not None:
-            if len(input_features) != self.n_features_in_:
-                raise ValueError(
-                    f"input_features should have length equal to {self.n_features_in_}."
-                )
-            if not np.array_equal(
-                input_features, getattr(self, "feature_names_in_", input_features)
-            ):
-                raise ValueError("input_features is not equal to feature_names_in_.")
+        OneToOneFeatureMixin.get_feature_names_out(self, input_features)  # checks input_features
         return np.array([f"prototype{k}" for k in range(len(self.prototypes_))], dtype=object)
 
     def _memberships(self, X: Any, sensitive_features: Any) -> np.ndarray:
@@ -274,23 +273,15 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
         return encode(table, self.prototypes_, self.feature_weights_, groups)
 
     def _check_parameters(self) -> None:
-        check_integer("n_prototypes", self.n_prototypes, 2)
-        check_integer("n_init", self.n_init, 1)
-        check_integer("max_iter", self.max_iter, 1)
-        for name in ("reconstruction_weight", "prediction_weight", "tol"):
-            check_number(name, getattr(self, name), 0, ends="[)")
-        if self.fairness_weight != "auto":
-            check_number('fairness_weight, unless "auto",', self.fairness_weight, 0, ends="[)")
-        check_number("C", self.C, 0, ends="(]")
-        check_flags(per_group_distance=self.per_group_distance, progress=self.progress)
-        if not (self.reconstruction_weight or self.prediction_weight):
-            raise ValueError(
-                "reconstruction_weight and prediction_weight are both 0, so a constant would be "
-                "the best representation. Make one of them positive."
-            )
+        check_parameters(self)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> _Prepared:
         needs_y = self.prediction_weight > 0
+        if needs_y and y is None:
+            raise ValueError(
+                "LearnedFairRepresentation requires y to be passed, but the target y is None. To "
+                "learn without labels, set prediction_weight=0."
+            )
         inputs = (X, y if needs_y else None, sample_weight, sensitive_features)
         data = read_training_set(self, *inputs, needs_pos_label=False, needs_y=needs_y)
         if self.per_group_distance and len(data.targets.partitions) > 1:
@@ -304,29 +295,14 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
             table = Standardised.learn(features, data.targets.weight)
             return _Prepared(data, features.schema, *Rows.merge(table, data.targets))
 
-    def _settings(self) -> Settings:
-        automatic = self.fairness_weight == "auto"
-        fairness = _UNLABELLED_WEIGHT * self.reconstruction_weight
-        fairness = fairness if automatic else float(self.fairness_weight)
-        return Settings(
-            n_prototypes=self.n_prototypes,
-            weights=Terms(
-                float(self.reconstruction_weight), float(self.prediction_weight), fairness
-            ),
-            automatic=automatic and self.prediction_weight > 0,
-            C=self.C,
-            per_group=self.per_group_distance,
-            max_iter=self.max_iter,
-            tol=self.tol,
-        )
-
     def _solve(self, rows: Rows, settings: Settings) -> PrototypeFit:
         random = check_random_state(self.random_state)
         with block_threads(), progress_bar(0, "Prototypes", self.progress) as bar:
             return fit_prototypes(rows, settings, random, self.n_init, bar.update)
 
     def _fit(self, prepared: _Prepared) -> None:
-        fit, table = self._solve(prepared.rows, self._settings()), prepared.rows.table
+        settings = solver_settings(self, self.fairness_weight)
+        fit, table = self._solve(prepared.rows, settings), prepared.rows.table
         # Which attributes exist depends on the parameters, so none may outlive an earlier fit.
         self.__dict__ = {name: x for name, x in vars(self).items() if not name.endswith("_")}
         self._remember(prepared.data, prepared.schema)
@@ -349,7 +325,7 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
         else:
             self.prediction_loss_ = np.nan
         warn_if_memberships_collapsed(members)
-        if self._settings().automatic and misses_parity(fit, prepared.rows):
+        if settings.automatic and misses_parity(fit, prepared.rows):
             warn_of_remaining_gap(self.train_difference_)
         if self.fairness_weight_:
             warn_of_small_groups(prepared.data.targets, prepared.rows, prepared.group_numbers)
@@ -365,9 +341,7 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
         rates = rates_of("demographic_parity")
         self.train_difference_, self.train_ratio_ = reported_gaps(self, tables, rates)
         if self.fairness_weight_ and may_be_useless(tables[0]):
-            settings = self._settings()
-            weights = settings.weights._replace(fairness=0.0)
-            free = self._solve(prepared.rows, replace(settings, weights=weights, automatic=False))
+            free = self._solve(prepared.rows, solver_settings(self, 0.0))
             # Only this table's accuracy is read. Single-precision rounding is not a gain.
             accuracy = free.accuracy - 1e-5
             warn_if_useless(tables[0], np.array([[accuracy, 1 - accuracy, 0, 0]]))
@@ -383,13 +357,12 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
     ) -> tuple[str, list[float]]:
         """No fairness loss, and then weights up to twice the one that "auto" finds."""
         self._check_parameters()
-        settings = self._settings()
-        if self.prediction_weight:
+        settings = solver_settings(self, "auto")
+        automatic = settings.weights.fairness
+        if settings.automatic:
             rows = self._prepare(X, y, sample_weight, sensitive_features).rows
-            top = 2 * self._solve(rows, replace(settings, automatic=True)).fairness_weight
-        else:
-            top = 2 * _UNLABELLED_WEIGHT * self.reconstruction_weight
-        weights = np.geomspace(top, 0.05 * settings.unit, n_points - 1)[::-1]
+            automatic = self._solve(rows, settings).fairness_weight
+        weights = np.geomspace(2 * automatic, 0.05 * settings.unit, n_points - 1)[::-1]
         return "fairness_weight", [0.0, *(float(f"{weight:.3g}") for weight in weights)]
 
     def __sklearn_tags__(self) -> Any:

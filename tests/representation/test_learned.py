@@ -11,6 +11,7 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from experiments.zemel import with_defaults
@@ -89,6 +90,15 @@ def test_per_group_distances_need_a_known_group(people):
     )
 
 
+def test_per_group_distances_can_be_scored_and_cross_validated(people):
+    X, y, group = people
+    model = fit(X, y, group, per_group_distance=True)
+    accuracy = (model.predict(X, sensitive_features=group) == y).mean()
+    assert model.score(X, y, sensitive_features=group) == accuracy
+    with config_context(enable_metadata_routing=True):
+        assert cross_val_score(model, X, y, cv=2, params={"sensitive_features": group}).min() > 0.75
+
+
 def test_order_names_and_repeats_change_no_bit(people):
     X, y, group = people
     rng = np.random.default_rng(1)
@@ -110,6 +120,8 @@ def test_without_labels_it_reconstructs_in_the_inputs_units(people, container):
     assert (back["pay"] - X["pay"]).abs().mean() < (X["pay"] - X["pay"].mean()).abs().mean() / 2
     assert abs(back["proxy"].groupby(group).mean().diff().iloc[1]) < 0.15  # 1.5 in X
     assert not hasattr(model, "predict")
+    with pytest.raises(ValueError, match="set prediction_weight=0"):
+        fit(X, None, group)
     with pytest.raises(ValueError, match="takes the memberships"):
         model.inverse_transform(np.ones((2, 3)))
 
