@@ -1,6 +1,6 @@
 """Held-out accuracy against held-out gap: fair boosting beside its peers.
 
-    python -m benchmarks.boosting_quality [--methods NAME ...] [--splits 10]
+    python -m benchmarks.boosting_quality [--methods NAME ...] [--data NAME ...] [--splits 10]
 
 Each run of a method on a split is kept under results/boosting/, and is not repeated while its
 file exists. The peers need fairlearn, fairgbm and oxonfair.
@@ -25,9 +25,10 @@ RESULTS = Path("results/boosting")
 DATA_SETS = ("Adult", "COMPAS", "Dutch")
 CRITERIA = ("demographic_parity", "equalized_odds")
 BOUNDS = (0.005, 0.02, 0.05, 0.1, 0.15)
-# fairlearn builds dozens of models for each point, so it gets fewer points and splits.
+# fairlearn builds dozens of models for each point, so it gets fewer points.
 FAIRLEARN_BOUNDS = (0.005, 0.02, 0.1)
-FAIRLEARN_SPLITS = {"Adult": 3, "COMPAS": 10, "Dutch": 2}
+# Our points cost no new trees, and the closer they lie, the less the lines between them mislead.
+OUR_BOUNDS = (0.0, 0.005, 0.01, 0.02, 0.03, 0.04, 0.05, 0.075, 0.1, 0.15)
 DEFAULT_TREES = {"n_estimators": 100, "num_leaves": 31}
 SMALL_TREES = {"n_estimators": 50, "num_leaves": 6}  # the defaults overfit COMPAS
 
@@ -63,7 +64,7 @@ def measure(method: str, name: str, data: Data, criterion: str, split: int) -> p
     sizes = {"default": DEFAULT_TREES}
     if name == "COMPAS" and method != "fairtrain":
         sizes["small"] = SMALL_TREES
-    bounds = FAIRLEARN_BOUNDS if method == "fairlearn" else BOUNDS
+    bounds = {"fairlearn": FAIRLEARN_BOUNDS, "fairtrain": OUR_BOUNDS}.get(method, BOUNDS)
     train, test = data.split(split)
     rows = []
     for size, trees in sizes.items():
@@ -76,13 +77,13 @@ def measure(method: str, name: str, data: Data, criterion: str, split: int) -> p
     return pd.DataFrame(rows, columns=columns)
 
 
-def run(methods: Sequence[str], n_splits: int) -> None:
-    data = {name: real(name) for name in DATA_SETS}
+def run(methods: Sequence[str], names: Sequence[str], n_splits: int) -> None:
+    data = {name: real(name) for name in names}
     for split, name, criterion, method in itertools.product(
-        range(n_splits), DATA_SETS, CRITERIA, methods
+        range(n_splits), names, CRITERIA, methods
     ):
         path = RESULTS / "runs" / f"{method}-{name}-{criterion}-{split}.csv"
-        if not path.exists() and (method != "fairlearn" or split < FAIRLEARN_SPLITS[name]):
+        if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             measure(method, name, data[name], criterion, split).to_csv(path, index=False)
 
@@ -95,61 +96,52 @@ def mean_points(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def margins(runs: pd.DataFrame) -> pd.DataFrame:
-    """Our accuracy less each peer point's, at that point's gap and on the splits that it ran.
+    """Our accuracy less each peer point's, at that point's gap.
 
-    Our curve joins our undominated points by straight lines. A peer's point to the left of
-    them all is set against our leftmost one, which flatters us, and is marked.
+    Our curve joins our undominated points by straight lines. It starts at a gap of 0, since a
+    constant decision is what we return for a bound of 0.
     """
     tables = []
-    for (name, criterion, method), theirs in runs.groupby(["data", "criterion", "method"]):
-        same = (runs.data == name) & (runs.criterion == criterion) & runs.split.isin(theirs.split)
-        ours = mean_points(runs[same & (runs.method == "fairtrain")]).sort_values("gap")
-        if method != "fairtrain" and len(ours):
-            ours, points = ours[ours.accuracy == ours.accuracy.cummax()], mean_points(theirs)
-            reached = np.interp(points.gap, ours.gap, ours.accuracy)
-            is_left = points.gap < ours.gap.min()
-            tables.append(points.assign(margin=reached - points.accuracy, is_left=is_left))
+    for _, points in mean_points(runs).groupby(["data", "criterion"]):
+        ours = points[points.method == "fairtrain"].sort_values("gap")
+        theirs, ours = points.drop(ours.index), ours[ours.accuracy == ours.accuracy.cummax()]
+        reached = np.interp(theirs.gap, ours.gap, ours.accuracy)
+        tables.append(theirs.assign(margin=reached - theirs.accuracy))
     return pd.concat(tables)
 
 
-def _draw(ax: Any, runs: pd.DataFrame, method: str, style: str) -> None:
-    for trees, curve in mean_points(runs[runs.method == method]).groupby("trees"):
+def _draw(ax: Any, points: pd.DataFrame) -> None:
+    for (method, trees), curve in points.groupby(["method", "trees"]):
         ax.plot(
             curve.gap,
             curve.accuracy,
-            f"o{style}",
+            "o-",
             color=COLOURS[method],
             markersize=4,
             markerfacecolor=COLOURS[method] if trees == "default" else "white",
-            linewidth=2.2 if (method, style) == ("fairtrain", "-") else 1,
-            label=method,
+            linewidth=2.2 if method == "fairtrain" else 1,
         )
+    # A curve that falls to a constant decision would flatten all the others.
+    ours = points[(points.method == "fairtrain") & (points.bound > 0)].accuracy
+    spare = 0.35 * (ours.max() - ours.min())
+    ax.set_ylim(ours.min() - spare, points.accuracy.max() + spare / 5)
+    ax.set_xlim(left=0)
 
 
-def plot(runs: pd.DataFrame, path: Path) -> None:
-    """A peer that ran on fewer splits is dashed, beside our own curve on those same splits."""
+def plot(points: pd.DataFrame, path: Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.lines import Line2D
 
     figure = Figure(figsize=(12, 7.2), layout="constrained")
     panels = figure.subplots(len(CRITERIA), len(DATA_SETS)).ravel()
     for ax, (criterion, name) in zip(panels, itertools.product(CRITERIA, DATA_SETS), strict=True):
-        shown = runs[(runs.data == name) & (runs.criterion == criterion)]
-        n_splits = shown.groupby("method").split.nunique()
-        for method, count in n_splits.items():
-            _draw(ax, shown, method, "-" if count == n_splits.max() else "--")
-            if count < n_splits.max():
-                _draw(ax, shown[shown.split < count], "fairtrain", "--")
+        if len(shown := points[(points.data == name) & (points.criterion == criterion)]):
+            _draw(ax, shown)
         ax.set_title(f"{name}, {criterion.replace('_', ' ')}", fontsize=11)
-        ax.set_xlim(left=0)
-        # A peer that collapses towards a constant would flatten every other curve.
-        lowest = mean_points(shown[shown.method == "fairtrain"]).accuracy.min()
-        ax.set_ylim(bottom=max(ax.get_ylim()[0], lowest - 0.04))
         ax.locator_params(nbins=6)
         ax.grid(alpha=0.3)
     figure.supxlabel(
-        "Mean held-out gap. Dashed: on fewer splits, the same for both. Hollow: with small trees. "
-        "Group thresholds see the group.",
+        "Mean held-out gap. Hollow: with small trees. Group thresholds see the group.",
         fontsize=10,
     )
     figure.supylabel("Mean held-out accuracy", fontsize=10)
@@ -158,20 +150,20 @@ def plot(runs: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def report() -> None:
+def report(names: Sequence[str], n_splits: int) -> None:
     tables = map(pd.read_csv, (RESULTS / "runs").glob("*.csv"))
     runs = pd.concat([table for table in tables if len(table)], ignore_index=True)
+    runs = runs[runs.data.isin(names) & (runs.split < n_splits)]
     points, beside = mean_points(runs), margins(runs)
     points.to_csv(RESULTS / "points.csv", index=False)
     beside.to_csv(RESULTS / "margins.csv", index=False)
-    plot(runs, RESULTS / "boosting.png")
+    plot(points, RESULTS / "boosting.png")
     print(points[points.bound == 0.02].round(4).to_string(index=False))
     worst = beside.groupby(["data", "criterion", "method"]).agg(
         splits=("splits", "min"),
         least=("margin", "min"),
         mean=("margin", "mean"),
         points=("margin", "size"),
-        left_of_ours=("is_left", "sum"),
     )
     print(worst.round(4).to_string())
 
@@ -179,11 +171,12 @@ def report() -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--data", nargs="*", choices=DATA_SETS, default=DATA_SETS)
     parser.add_argument("--splits", type=int, default=10)
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore"):
-        run(options.methods, options.splits)
-    report()
+        run(options.methods, options.data, options.splits)
+    report(options.data, options.splits)
 
 
 if __name__ == "__main__":

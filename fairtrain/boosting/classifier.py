@@ -1,5 +1,7 @@
 """Gradient-boosted trees under a bound in the reported metric."""
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +12,10 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from ..core.bounded import BoundedMixin, require
+from ..core.bounded import Attempt, BoundedMixin
 from ..core.bounds import Bound
-from ..core.certify import certification_split, certify
+from ..core.certify import certification_split
 from ..core.criteria import Criterion, quotient
-from ..core.diagnostics import reported_gaps, warn_if_useless, warn_small_groups
 from ..core.estimator import ScoringClassifier
 from ..core.features import (
     Features,
@@ -29,29 +30,37 @@ from ..core.stored import public
 from ..core.sweeps import bound_sweep
 from ..core.training import Targets, TrainingSet, class_weights
 from ..solvers.boost import BoostSolver, Schedule
-from ..solvers.boost_trees import Grower, import_lightgbm, raw_scores, weighted_sum
-from .inputs import categorical_columns, monotone_directions, tree_matrix, validation_split
+from ..solvers.boost_trees import BinnedRows, import_lightgbm, raw_scores, weighted_sum
+from .folds import held_parts
+from .inputs import categorical_columns, monotone_directions, tree_matrix
 
 
 @dataclass
 class _Task:
-    """The grown trees, the validation rows' matrix and, under ``confidence``, further rows."""
+    """The grown trees, a way to grow them without folds, and the rows for ``confidence``."""
 
     data: TrainingSet
     schema: Schema
     solver: BoostSolver
-    validation: Any
+    one_part: Callable[[], BoostSolver]
     certifying: tuple[Any, Targets] | None
+
+
+@dataclass(frozen=True)
+class _Trees:
+    text: str
+    solver: BoostSolver
 
 
 @public("fairtrain")
 class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
     """One LightGBM model whose decisions meet a bound on rows that its trees were not fitted to.
 
-    Trees can meet any bound on their own rows by heart. So ``fit`` sets validation rows aside,
-    meets the bound there, and raises ``BoundNotMetError`` if it cannot. If the unconstrained trees
-    meet it, they are returned. ``predict`` is deterministic and needs no group. Categories and
-    missing values are handled natively. Needs the ``boosting`` extra.
+    Trees can meet any bound on their own rows by heart. So ``fit`` grows them in a few folds, meets
+    the bound with each row decided by the fold that did not see it, and returns the folds' mean.
+    It raises ``BoundNotMetError`` if it cannot. If the unconstrained trees meet the bound, they are
+    returned. ``predict`` is deterministic and needs no group. Categories and missing values are
+    handled natively. Needs the ``boosting`` extra.
 
     Parameters
     ----------
@@ -67,22 +76,25 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
     threshold : float, default=0.5
         The probability of ``pos_label`` above which it is decided. The bound is on those decisions.
     validation_fraction : float, optional
-        The share of each group and label on which the bound is enforced and boosting is stopped.
-        By default it falls from 50% of 4,000 rows to 20% of 30,000 and 10% of a million. It
-        rises, up to 50%, to keep 200 rows behind each group's rate.
-    n_estimators : int, default=300
-        The most trees to fit to the labels. The corrections add to them.
-    early_stopping_rounds : int or None, default=20
-        Stop once so many rounds have not lowered the validation loss; None never stops early.
-    learning_rate : float, default=0.1
+        Use no folds: hold this share of each group and label out of all trees, and enforce the
+        bound on it. By default a tenth is held out if that puts 10,000 rows behind each group's
+        rate, and otherwise there are folds.
+    n_estimators : int, default=600
+        The most trees to fit to the labels, in all folds together. The corrections add to them.
+    early_stopping_rounds : int or None, default=40
+        Stop once so many trees have not lowered the validation loss; None never stops early.
+    learning_rate : float, default=0.05
+        Each of k folds has a k-th of the trees, and steps as far with one as k trees would.
     num_leaves : int, optional
-        By default a ninth of the square root of the fitting rows, from 4 to 31.
+        By default 4, and one more for each 1,500 rows, up to 31.
     max_depth : int, optional
     min_child_samples : int, optional
-        The fewest rows in a leaf. By default 20, or a tenth of the fitting rows if that is less.
-    subsample, colsample_bytree : float, default=1.0
-        The shares of the rows and of the columns that each tree sees.
-    reg_alpha, reg_lambda : float, default=0.0
+        The fewest rows in a leaf. By default 10, or a twentieth of the rows if that is less.
+    subsample : float, default=1.0
+        The share of the rows that each tree sees.
+    colsample_bytree : float, optional
+        The share of the columns that each tree sees. By default 0.6, but at least four columns.
+    reg_alpha, reg_lambda : float, default=0.0 and 2.0
         The L1 and L2 penalties on the leaves.
     monotone_constraints : dict or array-like of shape (n_features,), optional
         1 where the probability of ``pos_label`` must not fall as a column of ``X`` rises, -1 where
@@ -101,8 +113,11 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
     Attributes
     ----------
     validation_difference_, validation_ratio_ : float
-        The gaps on the validation rows. The model was chosen to meet the bound there, so they are
-        not held-out estimates. The ratio is NaN if the labels leave ``pos_label`` open.
+        The gaps on the rows that carry the bound, each decided by the trees that did not see it.
+        The model was chosen to meet the bound there, so they are not held-out estimates. The ratio
+        is NaN if the labels leave ``pos_label`` open.
+    n_folds_ : int
+        The folds that the model averages; 1 if a part of the rows was held out of all trees.
     n_estimators_ : int
         The trees that were fitted to the labels and kept.
     n_trees_ : int
@@ -119,16 +134,16 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         confidence: float | None = None,
         threshold: float = 0.5,
         validation_fraction: float | None = None,
-        n_estimators: int = 300,
-        early_stopping_rounds: int | None = 20,
-        learning_rate: float = 0.1,
+        n_estimators: int = 600,
+        early_stopping_rounds: int | None = 40,
+        learning_rate: float = 0.05,
         num_leaves: int | None = None,
         max_depth: int | None = None,
         min_child_samples: int | None = None,
         subsample: float = 1.0,
-        colsample_bytree: float = 1.0,
+        colsample_bytree: float | None = None,
         reg_alpha: float = 0.0,
-        reg_lambda: float = 0.0,
+        reg_lambda: float = 2.0,
         monotone_constraints: Any = None,
         class_weight: Any = None,
         n_jobs: int | None = None,
@@ -178,8 +193,9 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         if self.validation_fraction is not None:
             check_number("validation_fraction", self.validation_fraction, 0, 1, ends="()")
         check_number("learning_rate", self.learning_rate, 0, ends="()")
-        for name in ("subsample", "colsample_bytree"):
-            check_number(name, getattr(self, name), 0, 1, ends="(]")
+        check_number("subsample", self.subsample, 0, 1, ends="(]")
+        if self.colsample_bytree is not None:
+            check_number("colsample_bytree", self.colsample_bytree, 0, 1, ends="(]")
         for name in ("reg_alpha", "reg_lambda"):
             check_number(name, getattr(self, name), 0, ends="[)")
         check_flags(progress=self.progress)
@@ -189,14 +205,17 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         return effective_n_jobs(self.n_jobs) if self.n_jobs else 0
 
     def _tree_parameters(self, n_rows: int, schema: Schema, seed: int) -> dict[str, Any]:
+        n_columns = len(feature_positions(schema))
         parameters: dict[str, Any] = {
-            "learning_rate": self.learning_rate,
-            "num_leaves": self.num_leaves or int(np.clip(np.sqrt(n_rows) / 9, 4, 31)),
+            "num_leaves": self.num_leaves or min(4 + n_rows // 1500, 31),
             "max_depth": self.max_depth or -1,
-            "min_data_in_leaf": self.min_child_samples or int(np.clip(n_rows // 10, 1, 20)),
+            "min_data_in_leaf": self.min_child_samples or int(np.clip(n_rows // 20, 1, 10)),
+            # LightGBM ignores levels with fewer rows than these, which in a small table is most.
+            "cat_smooth": float(np.clip(n_rows / 500, 2, 50)),
+            "min_data_per_group": int(np.clip(n_rows // 50, 5, 100)),
             "bagging_fraction": self.subsample,
             "bagging_freq": int(self.subsample < 1),
-            "feature_fraction": self.colsample_bytree,
+            "feature_fraction": self.colsample_bytree or float(np.clip(4 / n_columns, 0.6, 1)),
             "lambda_l1": self.reg_alpha,
             "lambda_l2": self.reg_lambda,
             "num_threads": self._n_threads,
@@ -216,54 +235,50 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         schema, matrix = features.schema, tree_matrix(features)
         if self.confidence is not None:
             certifying = tree_matrix(encode_features(rest.X, schema, allow_nan=True)), rest.targets
-        fitting, held = validation_split(
-            data.targets, self._bound.rates, self.validation_fraction, random
+        targets, rates, seed = data.targets, self._bound.rates, random.randint(2**31 - 1)
+        parameters = self._tree_parameters(len(targets), schema, seed)
+        rows = BinnedRows(matrix, categorical_columns(schema), parameters)
+        by_class = class_weights(data, self.class_weight)
+        schedule = Schedule(
+            self.n_estimators, self.learning_rate, self.early_stopping_rounds, self.progress
         )
-        parameters = self._tree_parameters(len(fitting), schema, random.randint(2**31 - 1))
-        validation = matrix[held]
-        solver = BoostSolver(
-            Grower(matrix[fitting], validation, categorical_columns(schema), parameters),
-            data.targets.take(fitting),
-            data.targets.take(held),
-            self._bound.rates,
-            self.threshold,
-            class_weights(data, self.class_weight),
-            Schedule(self.n_estimators, self.early_stopping_rounds, self.progress),
+
+        @functools.cache
+        def solver(fraction: float | None) -> BoostSolver:
+            parts = held_parts(targets, rates, fraction, self.n_estimators, seed)
+            return BoostSolver(rows, targets, parts, rates, self.threshold, by_class, schedule)
+
+        return _Task(
+            data, schema, solver(self.validation_fraction), lambda: solver(1 / 3), certifying
         )
-        return _Task(data, schema, solver, validation, certifying)
 
     def _fit(self, prepared: _Task) -> None:
-        bound, solver = self._bound, prepared.solver
         self._remember(prepared.data, prepared.schema)
-        if prepared.certifying is None or self.confidence is None:
-            self._model, tables = self._solve(prepared, bound)
-            warn_small_groups(solver.held, tables, bound)
-        else:
-            matrix, targets = prepared.certifying
-            (self._model, tables), _ = certify(
-                bound,
-                self.confidence,
-                targets,
-                lambda tighter: self._solve(prepared, tighter),
-                lambda candidate: self._decide(candidate[0], matrix),
-            )
-        self.n_estimators_ = solver.labels.n_trees
+        trees, (self.validation_difference_, self.validation_ratio_) = self._meet_bound(
+            functools.partial(self._attempt, prepared),
+            lambda trees, matrix: self._decide(raw_scores(trees.text, matrix, self._n_threads)),
+            prepared.certifying,
+        )
+        self._model = trees.text
+        self.n_folds_ = len(trees.solver.folds)
+        self.n_estimators_ = sum(fold.ensembles[0].n_trees for fold in trees.solver.folds)
         self.n_trees_ = self._model.count("\nTree=")
-        gaps = reported_gaps(self, tables, bound.rates)
-        self.validation_difference_, self.validation_ratio_ = gaps
-        warn_if_useless(tables[0], solver.free_tables[0], self.threshold)
 
-    def _solve(self, task: _Task, bound: Bound) -> tuple[str, list[np.ndarray]]:
-        solver, sign = task.solver, self._sign
-        mixture = solver.solve(bound)
-        model = weighted_sum(mixture.ensembles, sign * mixture.weights, sign * mixture.offset)
-        tables = solver.held.tables(self._decide(model, task.validation))
-        require(bound, solver.held, tables, solver.free_tables, "the validation rows")
-        return model, tables
+    def _attempt(self, task: _Task, bound: Bound) -> Attempt[_Trees]:
+        """If the folds' mean would not keep the bound, trees are grown again without folds."""
+        for grown in (lambda: task.solver, task.one_part):
+            solver = grown()
+            mixture = solver.solve(bound)
+            tables = solver.held.tables(self._decide(self._sign * solver.held_scores(mixture)))
+            if not solver.mean_breaks(bound, mixture):
+                break
+        terms = [(ensemble, self._sign * weight) for ensemble, weight in solver.terms(mixture)]
+        trees = _Trees(weighted_sum(terms, self._sign * mixture.offset), solver)
+        return Attempt(trees, "the validation rows", solver.held, tables, solver.free_tables)
 
-    def _decide(self, model: str, matrix: Any) -> np.ndarray:
-        """Who gets ``pos_label``, by the very arithmetic of ``predict``."""
-        return (raw_scores(model, matrix, self._n_threads) - self._cutoff > 0) == (self._sign > 0)
+    def _decide(self, log_odds: np.ndarray) -> np.ndarray:
+        """Who gets ``pos_label``, with ties broken as ``predict`` breaks them."""
+        return (log_odds - self._cutoff > 0) == (self._sign > 0)
 
     def _encode(self, X: Any, *, allow_nan: bool = True) -> Features:
         return super()._encode(X, allow_nan=allow_nan)

@@ -1,17 +1,31 @@
 """What the learners that take a bound in the reported metric share."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from .bounds import Bound, BoundNotMetError
-from .certify import check_confidence
+from .certify import certify, check_confidence
 from .criteria import Criterion, gaps
-from .diagnostics import check_comparable, warn_small_groups
+from .diagnostics import check_comparable, reported_gaps, warn_if_useless, warn_small_groups
 from .estimator import GroupFitMixin
 from .parameters import check_number
 from .training import Targets, TrainingSet, read_training_set
+
+Model = TypeVar("Model")
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[Model]):
+    """A model, and its and the unconstrained model's tables on the rows that carry the bound."""
+
+    model: Model
+    rows: str
+    targets: Targets
+    tables: Sequence[np.ndarray]
+    unconstrained: Sequence[np.ndarray]
 
 
 class BoundedMixin(GroupFitMixin):
@@ -41,21 +55,42 @@ class BoundedMixin(GroupFitMixin):
         check_comparable(targets, targets.tables(targets.positive), self._bound.rates)
         return data
 
+    def _meet_bound(
+        self,
+        attempt: Callable[[Bound], Attempt[Model]],
+        decide: Callable[[Model, Any], np.ndarray],
+        certifying: tuple[Any, Targets] | None,
+    ) -> tuple[Model, tuple[float, float]]:
+        """A model that meets the bound, with its difference and ratio on the rows that carry it.
 
-def require(
-    bound: Bound,
-    targets: Targets,
-    tables: Sequence[np.ndarray],
-    unconstrained: Sequence[np.ndarray],
-    where: str,
-) -> None:
-    """Raise, with the best value reached, unless the tables meet the bound."""
-    if bound.violation(tables, unconstrained) <= 0:
-        return
-    warn_small_groups(targets, tables, bound)
+        Under ``confidence``, ``decide`` tests attempts at tighter bounds on ``certifying`` rows.
+        """
+        bound = self._bound
+        if certifying is None or self.confidence is None:
+            met = _required(bound, attempt(bound))
+            warn_small_groups(met.targets, met.tables, bound)
+        else:
+            features, targets = certifying
+            met = certify(
+                bound,
+                self.confidence,
+                targets,
+                lambda tighter: _required(tighter, attempt(tighter)),
+                lambda candidate: decide(candidate.model, features),
+            )
+        warn_if_useless(met.tables[0], met.unconstrained[0], self.threshold)
+        return met.model, reported_gaps(self, met.tables, bound.rates)
+
+
+def _required(bound: Bound, attempt: Attempt[Model]) -> Attempt[Model]:
+    """Raise, with the best value reached, unless the attempt meets the bound."""
+    tables = attempt.tables
+    if bound.violation(tables, attempt.unconstrained) <= 0:
+        return attempt
+    warn_small_groups(attempt.targets, tables, bound)
     difference, ratio = map(float, gaps(tables, bound.rates))
     message = (
-        f"Found no model that meets {bound} on {where}. The best reached a "
+        f"Found no model that meets {bound} on {attempt.rows}. The best reached a "
         f"{bound.describe(difference, ratio)}"
     )
     if bound.excess(difference, ratio) <= 0:

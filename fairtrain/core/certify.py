@@ -54,8 +54,8 @@ def certify(
     held_out: Targets,
     fit: Callable[[Bound], Candidate],
     decide: Callable[[Candidate], np.ndarray],
-) -> tuple[Candidate, list[np.ndarray]]:
-    """The loosest candidate that is certified, and its confusion tables on the held-out rows.
+) -> Candidate:
+    """The loosest candidate that is certified.
 
     ``fit`` must not see ``held_out``, and raises ``BoundNotMetError`` for a bound that it cannot
     meet. ``decide`` gives a candidate's decisions on the held-out rows.
@@ -74,7 +74,7 @@ def certify(
             if passed is None:
                 raise BoundNotMetError(_explain(bound, confidence, held_out, tables))
             break
-        passed = candidate, tables
+        passed = candidate
     assert passed is not None
     return passed
 

@@ -1,17 +1,17 @@
 """Logistic regression under a bound in the reported metric."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from ..core.bounded import BoundedMixin, require
+from ..core.bounded import Attempt, BoundedMixin
 from ..core.bounds import Bound
-from ..core.certify import certification_split, certify
+from ..core.certify import certification_split
 from ..core.criteria import Criterion
 from ..core.design import linear_scores
-from ..core.diagnostics import reported_gaps, warn_if_useless, warn_small_groups
 from ..core.features import Features, encode_features
 from ..core.stored import public
 from ..core.sweeps import bound_sweep
@@ -132,31 +132,19 @@ class FairLogisticRegression(BoundedMixin, LinearClassifier):
         return _Task(task, (encode_features(held.X, task.features.schema), held.targets))
 
     def _fit(self, prepared: _Task) -> None:
-        task, bound = prepared.fitting, self._bound
+        task = prepared.fitting
         self._remember(task.data, task.features.schema)
         with task.threads():
-            if prepared.held_out is None or self.confidence is None:
-                fit, tables = self._solve(task, bound)
-                warn_small_groups(task.targets, tables, bound)
-            else:
-                features, targets = prepared.held_out
-                (fit, tables), _ = certify(
-                    bound,
-                    self.confidence,
-                    targets,
-                    lambda tighter: self._solve(task, tighter),
-                    lambda candidate: self._decide(task, candidate[0], features),
-                )
+            fit, (self.train_difference_, self.train_ratio_) = self._meet_bound(
+                partial(self._attempt, task), partial(self._decide, task), prepared.held_out
+            )
         self._store(task, fit.theta, fit.n_iter, fit.converged)
-        self.train_difference_, self.train_ratio_ = reported_gaps(self, tables, bound.rates)
-        warn_if_useless(tables[0], task.solver.free_tables[0], self.threshold)
 
-    def _solve(self, task: LinearTask, bound: Bound) -> tuple[RateFit, list[np.ndarray]]:
+    def _attempt(self, task: LinearTask, bound: Bound) -> Attempt[RateFit]:
         # A search among single rows only fits their noise, which certification would not keep.
         fit = task.solver.solve(bound, thorough=self.confidence is None)
         tables = task.targets.tables(self._decide(task, fit, task.features))
-        require(bound, task.targets, tables, task.solver.free_tables, "the training rows")
-        return fit, tables
+        return Attempt(fit, "the training rows", task.targets, tables, task.solver.free_tables)
 
     def _decide(self, task: LinearTask, fit: RateFit, features: Features) -> np.ndarray:
         """Who gets ``pos_label``, by the very arithmetic of ``predict``."""

@@ -2,53 +2,56 @@
 
 The most accurate rule under such a bound is the unconstrained score plus, for each constraint, a
 multiplier times the constraint's expected slope given the features. So one ensemble learns the
-labels and a few small ones learn those slopes, all on the fitting rows. The multipliers are the
-coefficients of a linear model on the ensembles' outputs, which ``RateSolver`` finds on the held
-rows. No tree depends on the bound's size, so a sweep grows them once.
+labels and a few small ones learn those slopes. The multipliers are the coefficients of a linear
+model on the ensembles' outputs, which ``RateSolver`` finds on held rows. With several folds, each
+row is held by one of them, and the model is their mean. No tree depends on the bound's size, so a
+sweep grows them once.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import logit
 
 from ..core.bounds import Bound
-from ..core.criteria import Rate
+from ..core.criteria import Rate, gaps
 from ..core.design import Design
+from ..core.intervals import best_case_gaps
 from ..core.notices import progress_bar
 from ..core.threads import block_threads
 from ..core.training import Targets
-from .boost_trees import Ensemble, Grower
+from .boost_folds import Fold, contrasts
+from .boost_trees import BinnedRows, Ensemble
 from .cells import Cells
 from .problem import LogLoss
 from .rates import RateSolver
 
-_MOST_CONTRASTS = 12  # for all rates together; beyond it, groups with like rates share one
-_CORRECTION_SHARE = 0.6  # trees in all corrections, for each tree on the labels
-_CORRECTION_ROUNDS = (8, 30)
-_CORRECTION_REACH = 7.5  # rounds times learning rate
-_LEAST_CURVATURE = 0.0025  # so that rows with a sure label still count a little
+_CORRECTION_SHARE = 0.6  # the most trees in all corrections, for each allowed on the labels
+_CORRECTION_ROUNDS = (6, 30)
+_DRIFT_TAIL = 0.05
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How long the ensemble on the labels grows, and whether a bar shows it."""
+    """The trees on the labels, as if in one ensemble, and whether a bar shows their growth."""
 
-    n_rounds: int
+    n_trees: int
+    learning_rate: float
     patience: int | None
     progress: bool
 
 
 @dataclass(frozen=True)
 class Mixture:
-    """The log-odds of the positive class: ``offset`` plus the weighted ensembles."""
+    """A fold's log-odds of the positive class: ``offset`` plus its weighted ensembles."""
 
-    ensembles: Sequence[Ensemble]
     weights: np.ndarray
     offset: float
+
+    def scores(self, columns: np.ndarray) -> np.ndarray:
+        return columns[:, : len(self.weights)] @ self.weights + self.offset
 
 
 class BoostSolver:
@@ -56,38 +59,54 @@ class BoostSolver:
 
     def __init__(
         self,
-        grower: Grower,
-        fitting: Targets,
-        held: Targets,
+        rows: BinnedRows,
+        targets: Targets,
+        held_parts: Sequence[np.ndarray],
         rates: Sequence[Rate],
         threshold: float,
         class_weights: np.ndarray,
         schedule: Schedule,
     ) -> None:
-        self.grower, self.parts, self.held = grower, (fitting, held), held
+        self.targets, self.held = targets, targets.take(np.concatenate(held_parts))
         self.rates, self.threshold, self.schedule = rates, threshold, schedule
         self.class_weights = class_weights
-        self.is_monotone = any(grower.parameters.get("monotone_constraints", ()))
-        self._loss_weights = [part.loss_weights(class_weights) for part in self.parts]
-        with progress_bar(schedule.n_rounds, "Trees", schedule.progress) as bar:
-            self.labels = grower.grow(
-                [part.positive for part in self.parts],
-                [None if weight is None else _relative(weight) for weight in self._loss_weights],
-                schedule.n_rounds,
-                schedule.patience,
-                bar.update,
-                objective="binary",
-            )
-        self.free_tables = held.tables(self.labels.held > threshold)
+        self.is_monotone = any(rows.parameters.get("monotone_constraints", ()))
+        # The folds share out the trees, and each steps as far in one round as all would in theirs.
+        n_folds = len(held_parts)
+        rate = schedule.learning_rate
+        step = rate * sum(max(1 - rate, 0) ** k for k in range(n_folds))
+        patience = schedule.patience and -(-schedule.patience // n_folds)
+        self.folds = [Fold(rows.grower(held, step), targets, held) for held in held_parts]
+        weight = targets.loss_weights(class_weights)
+        # LightGBM's limits and penalties are in units of one row, whatever the weights' own unit.
+        weight = None if weight is None else weight / weight.mean()
+        with progress_bar(schedule.n_trees, "Trees", schedule.progress) as bar:
+            for k, fold in enumerate(self.folds):
+                n_rounds = len(range(k, schedule.n_trees, n_folds))
+                fold.grow_labels(weight, n_rounds, patience, bar.update)
+        self._chances = np.concatenate([fold.chances[fold.held] for fold in self.folds])
+        self.free_tables = self.held.tables(self._chances > threshold)
         self._solvers: dict[tuple[int, ...], RateSolver] = {}
 
     def solve(self, bound: Bound) -> Mixture:
-        """The best mixture found. The caller checks that it meets the bound."""
+        """The best mixture found. The caller checks that it meets the bound on the held rows."""
+        mixture = self._mix(bound)
+        if len(self.folds) == 1 or len(mixture.weights) == 1:
+            return mixture
+        # The mean is less noisy than a fold, which tends to widen its gap a little. Leave room.
+        excess = float(bound.excess(*gaps(self._tables_of_mean(mixture), bound.rates)))
+        room = min(x for x in (bound.max_difference, 1 - (bound.min_ratio or 0)) if x is not None)
+        if excess <= 0 or not room:
+            return mixture
+        tighter = self._mix(bound.scaled(max(1 - excess / room, 0.5)))
+        is_met = bound.violation(self._held_tables(tighter), self.free_tables) <= 0
+        return tighter if is_met else mixture
+
+    def _mix(self, bound: Bound) -> Mixture:
         if bound.violation(self.free_tables, self.free_tables) <= 0:
-            return Mixture([self.labels], np.ones(1), 0.0)
-        ensembles = [self.labels, *self._corrections]
+            return Mixture(np.ones(1), 0.0)
         used = np.flatnonzero(np.ptp(self._columns, axis=0) > 1e-9)
-        weights = np.zeros(len(ensembles))
+        weights = np.zeros(self._columns.shape[1])
         while True:
             with block_threads():
                 solver = self._solver(tuple(used))
@@ -100,99 +119,70 @@ class BoostSolver:
             # A sum of monotone ensembles is monotone only if no weight is negative.
             if not self.is_monotone or (found >= 0).all():
                 weights[used] = found
-                return Mixture(ensembles, weights, offset)
+                return Mixture(weights, offset)
             used = np.delete(used, found.argmin())
+
+    def held_scores(self, mixture: Mixture) -> np.ndarray:
+        """Each held row's score, by the fold that holds it."""
+        return np.concatenate([mixture.scores(fold.columns(fold.held)) for fold in self.folds])
+
+    def mean_breaks(self, bound: Bound, mixture: Mixture) -> bool:
+        """Whether the folds' mean breaks the bound by clearly more than sampling error.
+
+        Where many rows tie, folds that decide them differently meet a bound as a lottery would,
+        and their mean cannot.
+        """
+        if len(self.folds) == 1:
+            return False
+        weight = self.targets.weight
+        to_rows = 1.0 if weight is None else weight.sum() / (weight @ weight)
+        tables = [to_rows * table for table in self._tables_of_mean(mixture)]
+        return bool(bound.excess(*best_case_gaps(tables, bound.rates, _DRIFT_TAIL)) > 0)
+
+    def _held_tables(self, mixture: Mixture) -> list[np.ndarray]:
+        return self.held.tables(self.held_scores(mixture) > logit(self.threshold))
+
+    def _tables_of_mean(self, mixture: Mixture) -> list[np.ndarray]:
+        """The held rows' tables, moved by what taking the folds' mean changes on all rows."""
+        scores = np.array([mixture.scores(fold.columns(slice(None))) for fold in self.folds])
+        scores -= logit(self.threshold)
+        of_mean = self.targets.tables(scores.mean(axis=0) > 0)
+        of_lottery = self.targets.tables((scores > 0).mean(axis=0))
+        tables = zip(self._held_tables(mixture), of_mean, of_lottery, strict=True)
+        return [np.maximum(held + mean - lottery, 0) for held, mean, lottery in tables]
+
+    def terms(self, mixture: Mixture) -> list[tuple[Ensemble, float]]:
+        """The ensembles of the folds' mean, with their weights."""
+        shares = (mixture.weights / len(self.folds)).tolist()
+        return [pair for fold in self.folds for pair in zip(fold.ensembles, shares, strict=False)]
 
     def _solver(self, used: tuple[int, ...]) -> RateSolver:
         if used not in self._solvers:
             design = Design(np.ascontiguousarray(self._columns[:, list(used)]), None, True)
-            weight = self._loss_weights[1]
+            weight = self.held.loss_weights(self.class_weights)
             C = 1.0 if weight is None else 1 / weight.mean()
             loss = LogLoss(design, self.held.positive, weight, C)
-            self._solvers[used] = RateSolver(
-                loss, Cells(self.held), self.threshold, self.class_weights, 1e-6, 100
-            )
+            # With so few coefficients, many rows bear a sharp blur, and a wide one would mislead.
+            blur = float(np.clip(13 / np.sqrt(len(self.held)), 0.05, 0.3))
+            problem = loss, Cells(self.held), self.threshold, self.class_weights
+            self._solvers[used] = RateSolver(*problem, 1e-6, 100, blur=blur, chances=self._chances)
             # The floors of precision bounds are those of the trees on the labels alone.
             self._solvers[used].free_tables = self.free_tables
         return self._solvers[used]
 
     @cached_property
     def _columns(self) -> np.ndarray:
-        log_odds = logit(np.clip(self.labels.held, 1e-300, 1 - 1e-16))
-        return np.column_stack([log_odds, *(each.held for each in self._corrections)])
-
-    @cached_property
-    def _corrections(self) -> list[Ensemble]:
-        contrasts = list(self._contrasts())
+        """The held rows' raw scores. The first use grows the corrections."""
+        wanted = list(contrasts(self.free_tables, self.rates))
         if self.is_monotone:  # each may only be added, so both signs are needed
-            contrasts += [replace(each, slopes=-each.slopes) for each in contrasts]
-        share = _CORRECTION_SHARE * self.labels.n_trees / max(len(contrasts), 1)
+            wanted += [replace(each, slopes=-each.slopes) for each in wanted]
+        n_ensembles = len(wanted) * len(self.folds)
+        share = _CORRECTION_SHARE * self.schedule.n_trees / max(n_ensembles, 1)
         n_rounds = int(np.clip(share, *_CORRECTION_ROUNDS))
-        total = n_rounds * len(contrasts)
-        with progress_bar(total, "Corrections", self.schedule.progress) as bar:
-            return [self._correction(contrast, n_rounds, bar.update) for contrast in contrasts]
-
-    def _contrasts(self) -> Iterator["Contrast"]:
-        tables = self.parts[0].tables(self.labels.fitting > self.threshold)
-        most = max(_MOST_CONTRASTS // (len(tables) * len(self.rates)), 1)
-        for partition, table in enumerate(tables):
-            for rate in self.rates:
-                for slopes in contrast_slopes(rate, table, most):
-                    yield Contrast(partition, slopes)
-
-    def _correction(
-        self, contrast: "Contrast", n_rounds: int, on_round: Callable[[], Any]
-    ) -> Ensemble:
-        """Regress the rows' slopes on the features, most closely where a decision may turn."""
-        targets, weights = [], []
-        for part, chance in zip(self.parts, (self.labels.fitting, self.labels.held), strict=True):
-            # The chance of a positive label stands in for the label, whose noise trees would fit.
-            if_negative, if_positive = contrast.slopes[part.partitions[contrast.partition].codes].T
-            targets.append(if_negative + chance * (if_positive - if_negative))
-            curvature = chance * (1 - chance) + _LEAST_CURVATURE
-            weights.append(curvature * (1 if part.weight is None else _relative(part.weight)))
-        scale = np.sqrt(np.average(targets[0] ** 2, weights=weights[0])) or 1.0
-        return self.grower.grow(
-            [target / scale for target in targets],
-            weights,
-            n_rounds,
-            self.schedule.patience and 3,
-            on_round,
-            objective="l2",
-            learning_rate=min(_CORRECTION_REACH / n_rounds, 0.5),
-        )
-
-
-@dataclass(frozen=True)
-class Contrast:
-    """How a difference of rates moves with a row's decision, by the row's group and label."""
-
-    partition: int
-    slopes: np.ndarray
-
-
-def contrast_slopes(rate: Rate, table: np.ndarray, most: int) -> Iterator[np.ndarray]:
-    """The slopes of one group's rate less the others', for each group but the largest.
-
-    If that would give more than ``most``, neighbours in the order of their rates are pooled. Each
-    result has a row for each group, and a last one of zeros for rows without a group.
-    """
-    # A trace of each decision gives a precision to a group in which nobody is selected.
-    table = table + 1e-3 * table[:, [1, 0, 3, 2]]
-    groups = np.flatnonzero(rate.trials(table))
-    if len(groups) < 2:
-        return
-    groups = groups[np.argsort(rate.values(table)[groups], kind="stable")]
-    pools = np.array_split(groups, min(len(groups), most + 1))
-    del pools[int(np.argmax([table[pool].sum() for pool in pools]))]
-    for pool in pools:
-        others = np.setdiff1d(groups, pool)
-        inside, outside = rate.slopes(np.array([table[pool].sum(0), table[others].sum(0)]))
-        slopes = np.zeros((len(table) + 1, 2))
-        slopes[pool], slopes[others] = inside, -outside
-        yield slopes
-
-
-def _relative(weight: np.ndarray) -> np.ndarray:
-    """LightGBM's limits and penalties are in units of one row, whatever the weights' own unit."""
-    return weight / weight.mean()
+        with progress_bar(n_rounds * n_ensembles, "Corrections", self.schedule.progress) as bar:
+            for fold in self.folds:
+                for contrast in wanted:
+                    fold.grow_correction(
+                        contrast, n_rounds, self.schedule.patience is not None, bar.update
+                    )
+        return np.concatenate([fold.columns(fold.held) for fold in self.folds])

@@ -34,7 +34,7 @@ def raw_scores(model: str, matrix: Any, n_threads: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """LightGBM's text of some trees, and their output on the fitting and the held rows.
+    """LightGBM's text of some trees, and their output for every row, fitted or held.
 
     The output of the binary objective is a probability.
     """
@@ -42,17 +42,13 @@ class Ensemble:
     text: str
     n_trees: int
     learning_rate: float
-    fitting: np.ndarray
-    held: np.ndarray
+    output: np.ndarray
 
 
-class Grower:
-    """Bins the rows once, and grows any number of ensembles on them."""
+class BinnedRows:
+    """The features in LightGBM's bins, which all folds share. No label enters them."""
 
-    def __init__(
-        self, fitting: Any, held: Any, categorical: list[int], parameters: dict[str, Any]
-    ) -> None:
-        dataset = import_lightgbm().Dataset
+    def __init__(self, matrix: Any, categorical: list[int], parameters: dict[str, Any]) -> None:
         # Without the filter, a table with no column to split on gives a constant and no error.
         self.parameters: dict[str, Any] = parameters | {
             "deterministic": True,
@@ -60,29 +56,42 @@ class Grower:
             "feature_pre_filter": False,
             "verbose": -1,
         }
-        shared = {"categorical_feature": categorical, "params": self.parameters}
-        self._fitting = dataset(fitting, **shared).construct()
-        self._held = dataset(held, reference=self._fitting, **shared).construct()
+        dataset = import_lightgbm().Dataset
+        self._rows = dataset(matrix, categorical_feature=categorical, params=self.parameters)
+        self._rows.construct()
+
+    def grower(self, held: np.ndarray, learning_rate: float) -> "Grower":
+        is_held = np.zeros(self._rows.num_data(), dtype=bool)
+        is_held[held] = True
+        parts = [np.flatnonzero(~is_held), np.flatnonzero(is_held)]
+        subsets = [self._rows.subset(part.tolist()).construct() for part in parts]
+        return Grower(parts, subsets, self.parameters | {"learning_rate": learning_rate})
+
+
+@dataclass(frozen=True)
+class Grower:
+    """Grows ensembles on one part of the rows, and stops them by the other."""
+
+    parts: Sequence[np.ndarray]
+    subsets: Sequence[Any]
+    parameters: dict[str, Any]
 
     def grow(
         self,
-        targets: Sequence[np.ndarray],
-        weights: Sequence[np.ndarray | None],
+        target: np.ndarray,
+        weight: np.ndarray | None,
         n_rounds: int,
         patience: int | None,
         on_round: Callable[[], Any],
         **parameters: Any,
     ) -> Ensemble:
-        """Boost, and with ``patience`` keep the round with the least loss on the held rows.
-
-        ``targets`` and ``weights`` are pairs: for the fitting rows and for the held rows.
-        """
-        for rows, target, weight in zip((self._fitting, self._held), targets, weights, strict=True):
-            rows.set_label(target)
-            rows.set_field("weight", weight)
+        """Boost, and with ``patience`` keep the round with the least loss on the held rows."""
+        for part, subset in zip(self.parts, self.subsets, strict=True):
+            subset.set_label(target[part])
+            subset.set_field("weight", None if weight is None else weight[part])
         parameters = self.parameters | parameters
-        booster = import_lightgbm().Booster(parameters, self._fitting)
-        booster.add_valid(self._held, "held")
+        booster = import_lightgbm().Booster(parameters, self.subsets[0])
+        booster.add_valid(self.subsets[1], "held")
         least, best = np.inf, 0
         for n_trees in range(1, n_rounds + 1):
             booster.update()
@@ -94,8 +103,10 @@ class Grower:
                 break
         for _ in range(booster.current_iteration() - best):
             booster.rollback_one_iter()
-        fitting, held = _outputs(booster)
-        return Ensemble(booster.model_to_string(), best, parameters["learning_rate"], fitting, held)
+        output = np.empty(len(target))
+        for part, values in zip(self.parts, _outputs(booster), strict=True):
+            output[part] = values
+        return Ensemble(booster.model_to_string(), best, parameters["learning_rate"], output)
 
 
 def _outputs(booster: Any) -> list[np.ndarray]:
@@ -111,23 +122,24 @@ def _outputs(booster: Any) -> list[np.ndarray]:
     return outputs
 
 
-def weighted_sum(ensembles: Sequence[Ensemble], weights: np.ndarray, offset: float) -> str:
+def weighted_sum(terms: Sequence[tuple[Ensemble, float]], offset: float) -> str:
     """The text of one model whose raw score is ``offset`` plus the weighted raw scores.
 
     It has the first ensemble's objective. Gains are put on that ensemble's scale too: they grow
     with the square of the weight, and LightGBM records them before the learning rate shrinks them.
     """
+    first = terms[0][0]
     trees: list[str] = []
-    for ensemble, weight in zip(ensembles, weights.tolist(), strict=True):
-        gain = weight**2 * ensemble.learning_rate / ensembles[0].learning_rate
+    for ensemble, weight in terms:
+        gain = weight**2 * ensemble.learning_rate / first.learning_rate
         body = ensemble.text.partition("\nend of trees\n")[0] + "\n"
         for tree in re.split(r"^Tree=\d+\n", body, flags=re.MULTILINE)[1:]:
             if weight or not trees:
                 scaled = _scaled(tree, weight, 0.0 if trees else offset, gain)
                 trees.append(f"Tree={len(trees)}\n{scaled}")
-    header = ensembles[0].text.partition("\ntree_sizes=")[0]
+    header = first.text.partition("\ntree_sizes=")[0]
     sizes = " ".join(str(len(tree)) for tree in trees)
-    settings = ensembles[0].text.rpartition("\nparameters:\n")[2]
+    settings = first.text.rpartition("\nparameters:\n")[2]
     return (
         f"{header}\ntree_sizes={sizes}\n\n{''.join(trees)}end of trees\n\nparameters:\n{settings}"
     )

@@ -21,7 +21,8 @@ from .problem import LogLoss, Point, Problem
 from .smooth_rates import RateConstraints, RateProblem
 
 # The smoothing as a share of the scores' mean absolute deviation. Sharper fits the rows' noise.
-_BLURS = (0.15, 0.07, 0.03)
+_BLUR = 0.15
+_SHARPENING = (7 / 15, 3 / 15)  # the later stages, as shares of the first blur
 _SMOOTH_TOL = 1e-4
 _SMALL_GROUP = 150  # rows; below this, single rows decide whether a bound holds
 _WANDER_WORK = 2e7  # matrix entries for one walk
@@ -48,7 +49,12 @@ class RateSolver:
         class_weights: np.ndarray,
         tol: float,
         max_iter: int,
+        *,
+        blur: float = _BLUR,
+        chances: np.ndarray | None = None,
     ) -> None:
+        """``blur`` and ``chances`` are those of the first ``RateProblem``."""
+        self.blur, self.chances = blur, chances
         self.loss, self.design, self.cells = loss, loss.design, cells
         self.threshold, self.cut = threshold, float(logit(threshold))
         self.costs = 2 * np.array([threshold, 1 - threshold]) * class_weights
@@ -80,10 +86,10 @@ class RateSolver:
                 return False
             return not thorough or (best.verdict <= hope and not unfinished)
 
-        for stage, blur in enumerate(_BLURS[1:]):
+        for stage, share in enumerate(_SHARPENING):
             if is_done(unfinished=stage == 0 and self._is_dear(smooth.point)):
                 break
-            problem = problem.with_blur(blur)
+            problem = problem.with_blur(share * self.blur)
             smooth = self._smooth_optimum(problem, bound, problem.evaluate(smooth.theta))
             n_iter += smooth.n_iter
             best = min(best, self._land(problem, judge, smooth))
@@ -102,7 +108,7 @@ class RateSolver:
             smooth = self._smooth_optimum(problem, bound, smooth.point, smooth)
         else:
             constraints = RateConstraints(self.cells, bound, self.free_tables)
-            problem = RateProblem(self.loss, constraints, self.threshold, _BLURS[0])
+            problem = RateProblem(self.loss, constraints, self.threshold, self.blur, self.chances)
             smooth = self._smooth_optimum(problem, bound, problem.evaluate(self.free.theta))
         self._warm = kinds, problem, smooth
         return problem, smooth

@@ -25,6 +25,7 @@ from .problem import LogLoss, Point, Problem, RowWeights
 # its share falls by half at this many rows for each column.
 _ERROR_SHARE = 0.85
 _ROWS_PER_COLUMN = 30
+_LOG_SHARE_WITH_CHANCES = 0.03  # the expected error rate has no label noise to overfit
 
 _SPREAD_ROWS = 2000
 _TINY = 1e-9
@@ -108,12 +109,20 @@ class RateDetails:
 
 
 class RateProblem(Problem):
-    """The smoothed error rate and a little log loss, with the smoothed rates as constraints."""
+    """The smoothed error rate and a little log loss, with the smoothed rates as constraints.
+
+    Given each row's ``chances`` of a positive label, the error rate is the one that they expect.
+    """
 
     linear = False
 
     def __init__(
-        self, loss: LogLoss, constraints: RateConstraints, threshold: float, blur: float
+        self,
+        loss: LogLoss,
+        constraints: RateConstraints,
+        threshold: float,
+        blur: float,
+        chances: np.ndarray | None = None,
     ) -> None:
         super().__init__(loss)
         self.constraints, self.cells, self.blur = constraints, constraints.cells, blur
@@ -122,10 +131,14 @@ class RateProblem(Problem):
             self.cells.targets.weight
         )
         self._log_share = 1 - _ERROR_SHARE / (1 + _ROWS_PER_COLUMN * self.design.width / n_rows)
+        self._chances = loss.positive
+        if chances is not None:
+            self._chances, self._log_share = chances, _LOG_SHARE_WITH_CHANCES
         # Deciding at a threshold t weighs a false positive by t and a false negative by 1 - t. The
         # factor makes the error term about as stiff as the log loss, so C keeps its meaning.
-        self._costs = 4 * (1 - self._log_share) * np.array([threshold, threshold - 1])
-        self._missed = -self._costs[1] * loss.weighted(loss.positive, slice(None)).sum()
+        self._threshold, self._stiffness = threshold, 4 * (1 - self._log_share)
+        positives = loss.weighted(self._chances, slice(None)).sum()
+        self._missed = self._stiffness * (1 - threshold) * positives
         rows = sample_rows(self.design.n_rows, _SPREAD_ROWS)
         self._sample = loss if len(rows) == self.design.n_rows else loss.take(rows)
 
@@ -153,7 +166,7 @@ class RateProblem(Problem):
         return distance, 0.5 + 0.5 * swing, (1 - swing * swing) * (0.25 / temperature)
 
     def _row_costs(self, rows: slice) -> np.ndarray:
-        return self.loss.weighted(self._costs.take(self.loss.positive[rows].view(np.int8)), rows)
+        return self.loss.weighted(self._stiffness * (self._threshold - self._chances[rows]), rows)
 
     def evaluate(self, theta: np.ndarray) -> Point:
         temperature, warming = self._temperature(theta)

@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from fairtrain import BoundNotMetError, FairnessWarning, fairness_frontier
 from fairtrain import FairGradientBoostingClassifier as Model
-from fairtrain.boosting.inputs import validation_split
+from fairtrain.boosting.folds import held_parts
 from fairtrain.core.criteria import CRITERIA, rates_of
 from fairtrain.core.groups import read_groups
 from fairtrain.core.training import Targets
@@ -40,10 +40,25 @@ def fit(X, y, groups, weight=None, **parameters):
     return Model(n_jobs=1, **parameters).fit(X, y, weight, sensitive_features=groups)
 
 
-def split(y, groups, criterion="demographic_parity"):
-    return validation_split(
-        Targets(y == 1, None, read_groups(groups)), rates_of(criterion), None, 0
-    )
+def split(y, groups, fraction=None, n_trees=600):
+    """The rows that each fold holds under random_state=0."""
+    seed = np.random.RandomState(0).randint(2**31 - 1)
+    targets = Targets(y == 1, None, read_groups(groups))
+    return held_parts(targets, rates_of("demographic_parity"), fraction, n_trees, seed)
+
+
+def held_decisions(model, X, y, groups, weight):
+    """The validation rows, and their decisions by LightGBM from the trees of their own fold."""
+    task = clone(model)._prepare(X, y, weight, groups)
+    solver = task.solver if model.n_folds_ == len(task.solver.folds) else task.one_part()
+    mixture, scores = solver.solve(model._bound), np.empty((model.n_folds_, len(y)))
+    for row, fold in zip(scores, solver.folds, strict=True):
+        boosters = [lightgbm.Booster(model_str=each.text) for each in fold.ensembles]
+        row[:] = mixture.scores(np.column_stack([b.predict(X, raw_score=True) for b in boosters]))
+    np.testing.assert_allclose(expit(scores.mean(axis=0)), model.predict_proba(X)[:, 1])
+    held = [fold.held for fold in solver.folds]
+    own = np.concatenate([row[rows] for row, rows in zip(scores, held, strict=True)])
+    return np.concatenate(held), (expit(own) > model.threshold).astype(int)
 
 
 def make_frame(n=3000):
@@ -67,23 +82,25 @@ def make_frame(n=3000):
     bound=st.sampled_from([{"max_difference": 0.08}, {"min_ratio": 0.8}]),
     threshold=st.sampled_from([0.5, 0.3]),
     weighted=st.booleans(),
+    fraction=st.sampled_from([None, None, 0.4]),
     seed=st.integers(0, 100),
 )
 def test_the_bound_holds_on_the_validation_rows(
-    criterion, n_groups, bound, threshold, weighted, seed
+    criterion, n_groups, bound, threshold, weighted, fraction, seed
 ):
     X, y, groups = make(2000, n_groups, seed)
     X = X.round(seed % 2)  # ties
     weight = np.random.default_rng(seed).uniform(0.5, 2, len(y)) if weighted else None
+    settings = {"threshold": threshold, "validation_fraction": fraction, "n_estimators": 100}
     try:
-        model = fit(X, y, groups, weight, criterion=criterion, threshold=threshold, **bound)
+        model = fit(X, y, groups, weight, criterion=criterion, **settings, **bound)
     except BoundNotMetError:
         assert criterion in ("accuracy_parity", "predictive_parity", "sufficiency")
         return  # a constant decision meets the others
-    _, held = split(y, groups, criterion)
+    held, decisions = held_decisions(model, X, y, groups, weight)
     rows = {
         "y_true": y[held],
-        "y_pred": model.predict(X[held]),
+        "y_pred": decisions,
         "sensitive_features": groups[held],
         "sample_weight": None if weight is None else weight[held],
         "criterion": criterion,
@@ -106,7 +123,7 @@ def test_the_bound_carries_over_to_new_rows_at_a_modest_price(criterion, n_group
         parity_difference(y, model.predict(X), sensitive_features=groups, criterion=criterion)
         for model in (free, fair)
     )
-    assert after < 0.06 < before
+    assert after < 0.045 < before
     # Dropping the two proxies is fair too, so a good method does at least about as well.
     blind = lightgbm.LGBMClassifier(verbose=-1, n_jobs=1).fit(train[0][:, 2:], train[1])
     assert fair.score(X, y) > blind.score(X[:, 2:], y) - 0.003
@@ -122,28 +139,74 @@ def test_adult():
     assert parity_difference(y, model.predict(X), sensitive_features=sex) < 0.04
 
 
-def test_a_bound_that_is_met_already_gives_plain_lightgbm_on_the_fitting_rows():
+TREES = {"num_leaves": 7, "reg_lambda": 2.0, "min_child_samples": 10, "colsample_bytree": 1.0}
+
+
+def plain_lightgbm(X, y, held, rounds, step, **settings):
+    """LightGBM on all rows but the held ones, with the bins of all rows."""
+    rows = lightgbm.Dataset(X, y, params={"feature_pre_filter": False, "verbose": -1})
+    fitting = np.setdiff1d(np.arange(len(y)), held)
+    parameters = TREES | {"objective": "binary", "learning_rate": step, "verbose": -1, "n_jobs": 1}
+    return lightgbm.train(parameters, rows.subset(fitting), rounds, [rows.subset(held)], **settings)
+
+
+def test_a_bound_that_is_met_already_gives_the_mean_of_plain_lightgbm_folds():
     X, y, groups = make()
-    trees = {"n_estimators": 20, "num_leaves": 7, "reg_lambda": 2.0, "learning_rate": 0.2}
-    model = fit(X, y, groups, max_difference=1, early_stopping_rounds=None, **trees)
-    fitting, _ = split(y, groups)
-    plain = lightgbm.LGBMClassifier(**trees, verbose=-1, n_jobs=1).fit(X[fitting], y[fitting])
-    np.testing.assert_allclose(model.predict_proba(X), plain.predict_proba(X), atol=1e-12)
-    assert model.n_trees_ == model.n_estimators_ == 20
+    model = fit(
+        X, y, groups, max_difference=1, n_estimators=50, early_stopping_rounds=None, **TREES
+    )
+    parts = split(y, groups)
+    np.testing.assert_array_equal(np.sort(np.concatenate(parts)), np.arange(len(y)))
+    folds = [plain_lightgbm(X, y, held, 10, 1 - 0.95**5) for held in parts]
+    scores = np.array([fold.predict(X, raw_score=True) for fold in folds])
+    np.testing.assert_allclose(model.decision_function(X), scores.mean(axis=0), atol=1e-9)
+    assert (model.n_folds_, model.n_trees_, model.n_estimators_) == (5, 50, 50)
+    unseen = np.empty(len(y))
+    for row, held in zip(scores, parts, strict=True):
+        unseen[held] = row[held]
+    gap = parity_difference(y, (unseen > 0).astype(int), sensitive_features=groups)
+    assert model.validation_difference_ == pytest.approx(gap)
 
 
 def test_early_stopping_keeps_the_round_that_lightgbm_would():
     X, y, groups = make()
-    model = fit(X, y, groups, max_difference=1, num_leaves=31)
-    fitting, held = split(y, groups)
-    plain = lightgbm.train(
-        {"objective": "binary", "verbose": -1, "num_threads": 1},
-        lightgbm.Dataset(X[fitting], y[fitting]),
-        300,
-        [lightgbm.Dataset(X[held], y[held])],
-        callbacks=[lightgbm.early_stopping(20, verbose=False)],
-    )
-    assert model.n_estimators_ == plain.best_iteration < 100
+    model = fit(X, y, groups, max_difference=1, validation_fraction=0.3, **TREES)
+    (held,) = split(y, groups, 0.3)
+    stop = [lightgbm.early_stopping(40, verbose=False)]
+    plain = plain_lightgbm(X, y, held, 600, 0.05, callbacks=stop)
+    assert model.n_estimators_ == plain.best_iteration < 500
+    np.testing.assert_allclose(model.predict_proba(X)[:, 1], plain.predict(X), atol=1e-9)
+
+
+def test_folds_give_way_to_one_part_only_if_every_group_has_rows_to_spare():
+    y, groups = np.arange(250_000) % 2, np.arange(250_000) // 2 % 2
+    assert [len(part) for part in split(y, groups)] == [25_000]
+    groups[:3000] = 2
+    assert len(split(y, groups)) == 3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_folds_that_break_a_tie_differently_do_not_pass_for_a_fair_model(seed):
+    # The favoured cell's label is a coin toss, so folds can meet a bound by disagreeing on it.
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(2, size=6000)
+    cells = np.where(rng.random(6000) < 0.4, groups, rng.integers(2, 4, size=6000))
+    y = (rng.random(6000) < np.array([0.05, 0.5, 0.1, 0.9])[cells]).astype(int)
+    X = np.eye(4)[cells]
+    model = fit(X, y, groups, max_difference=0.3)
+    assert parity_difference(y, model.predict(X), sensitive_features=groups) <= 0.3
+    assert model.score(X, y) > 0.8
+
+
+def test_the_defaults_learn_small_levels_and_interactions():
+    rng = np.random.default_rng(0)
+    levels, x, groups = rng.integers(30, size=3000), rng.normal(size=(3000, 2)), np.arange(3000) % 2
+    for X, y in (
+        (pd.DataFrame({"level": pd.Categorical(levels)}), levels % 2),
+        (x, (x.prod(axis=1) > 0).astype(int)),
+    ):
+        model = fit(X[:600], y[:600], groups[:600], max_difference=1)
+        assert model.score(X[600:], y[600:]) > 0.95
 
 
 @pytest.mark.parametrize("pos_label", ["no", "yes"])
@@ -229,7 +292,7 @@ def test_a_sweep_grows_its_trees_once(monkeypatch):
     calls, grow = [], Grower.grow
     monkeypatch.setattr(Grower, "grow", lambda *a, **k: calls.append(1) or grow(*a, **k))
     path = list(Model()._fit_path(X, y, "max_difference", [1, 0.1, 0.05, 0.01], None, groups))
-    assert len(calls) == 2
+    assert len(calls) == 2 * path[-1].n_folds_
     assert [m.validation_difference_ <= m.max_difference for m in path] == [True] * 4
     assert path[0].score(X, y) > path[-1].score(X, y)
 
@@ -256,18 +319,18 @@ def test_the_certifying_rows_steer_no_tree():
     other_X, other_y = X.copy(), y.copy()
     other_X[certifying], other_y[certifying] = 0, 1
     one, other = (
-        Model(confidence=0.9)._prepare(*rows, None, groups).solver.solve(Model()._bound)
+        Model(confidence=0.9)._prepare(*rows, None, groups).solver
         for rows in ((X, y), (other_X, other_y))
     )
-    assert [e.text for e in one.ensembles] == [e.text for e in other.ensembles]
-    np.testing.assert_array_equal(one.weights, other.weights)
+    one, other = (solver.terms(solver.solve(Model()._bound)) for solver in (one, other))
+    assert [(e.text, weight) for e, weight in one] == [(e.text, weight) for e, weight in other]
 
 
 def test_an_impossible_bound_raises_and_leaves_no_model():
     groups = np.arange(1000) % 2
     y = (np.arange(1000) // 2 % 10 < np.where(groups, 9, 6)).astype(int)
     model = Model("accuracy_parity")
-    with pytest.raises(BoundNotMetError, match=r"validation rows.*difference 0\.3"):
+    with pytest.raises(BoundNotMetError, match=r"validation rows.*difference 0\.(3|29)"):
         model.fit(np.ones((1000, 2)), y, sensitive_features=groups)
     assert not hasattr(model, "classes_")
 
@@ -291,7 +354,7 @@ def test_tiny_tables(n, criterion):
 
 def test_many_groups_cost_a_limited_number_of_trees():
     model = fit(*make(20_000, 40), max_difference=0.2)
-    assert model.n_estimators_ < model.n_trees_ <= model.n_estimators_ + 12 * 15
+    assert model.n_estimators_ < model.n_trees_ <= model.n_estimators_ + 360
     assert model.score(*make(5000, 40, seed=1)[:2]) > 0.75
 
 

@@ -42,7 +42,7 @@ SUBJECTS = [
     Subject(fairtrain.FairLogisticRegression),
     Subject(fairtrain.RobustLogisticRegression, {"min_group_share": 0.9}),
     Subject(fairtrain.LipschitzLogisticRegression),
-    Subject(fairtrain.FairGradientBoostingClassifier, {"n_estimators": 20}),
+    Subject(fairtrain.FairGradientBoostingClassifier, {"n_estimators": 20, "learning_rate": 0.1}),
     Subject(fairtrain.LearnedFairRepresentation, {"n_prototypes": 4, "fairness_weight": 0.2}),
     Subject(fairtrain.CounterfactualResiduals),
     Subject(baselines.GroupThresholdClassifier),
@@ -80,8 +80,11 @@ EXEMPTIONS = {
     "no random split": [
         (
             ["GroupThresholdClassifier", "FairGradientBoostingClassifier"],
-            "the bound is met on a random part of the rows, which the model was not fitted to",
+            "the bound is met on random parts of the rows, by models that were not fitted to them",
         )
+    ],
+    "levels as indicators": [
+        (["FairGradientBoostingClassifier"], "trees split on sets of levels, not on indicators")
     ],
     "wrapped estimator": [
         (

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fairtrain import FairnessWarning
-from tests.contract.subjects import answers, assert_same, decisions
+from tests.contract.subjects import answers, assert_same, decisions, exemption
 
 needs = pytest.mark.needs
 
@@ -39,6 +39,8 @@ def test_every_container_gives_the_same_model(subject, data):
         "stray spaces": frame.assign(job=[" " * (i % 2) + x for i, x in enumerate(data.job)]),
         "intervals": frame.assign(job=pd.cut(pd.factorize(data.job, sort=True)[0] + 1, range(4))),
     }
+    if exemption(subject.name, "levels as indicators"):
+        del containers["indicators"]
     reference = fit_with_strings(subject, frame, data, data.sex)
     expected = answers(reference, frame, data.sex)
     for name, X in containers.items():

@@ -1,0 +1,48 @@
+"""Which rows each fold keeps from its trees, so that the bound can be enforced on them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.bounds import BoundNotMetError
+from ..core.criteria import Rate
+from ..core.splits import stratified_positions
+from ..core.training import Targets
+
+_PLENTY = 10_000  # held rows behind a rate; its standard error is then at most 0.005
+_FEW_ROWS = 20_000  # below this, each fold's trees need four fifths of the rows, not two thirds
+_FEWEST_TREES = 10  # in one fold
+
+
+def held_parts(
+    targets: Targets, rates: Sequence[Rate], fraction: float | None, n_trees: int, random_state: Any
+) -> list[np.ndarray]:
+    """Folds that hold every row once, or a single part if ``fraction`` is given or rows abound."""
+    positions = stratified_positions(targets, random_state)
+    if fraction is not None:
+        return [_one_part(targets, positions, fraction)]
+    tables = [part.table(targets.positive, targets.positive) for part in targets.partitions]
+    counts = np.concatenate([rate.trials(table) for table in tables for rate in rates])
+    if counts[counts > 0].min() / 10 >= _PLENTY:
+        return [_one_part(targets, positions, 0.1)]
+    n_folds = min(5 if len(targets) < _FEW_ROWS else 3, n_trees // _FEWEST_TREES)
+    folds = (positions * n_folds).astype(np.int8)
+    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    return parts if len(parts) > 1 else [_one_part(targets, positions, 0.5)]
+
+
+def _one_part(targets: Targets, positions: np.ndarray, fraction: float) -> np.ndarray:
+    is_held = positions < fraction
+    # However small a group is, it must not drop out of the bound.
+    for partition in targets.partitions:
+        cells = partition.codes * np.intp(2) + targets.positive
+        for cell in np.flatnonzero((np.bincount(cells, is_held) == 0) & (np.bincount(cells) > 0)):
+            rows = np.flatnonzero(cells == cell)
+            is_held[rows[positions[rows].argmin()]] = True
+    if is_held.all():
+        raise BoundNotMetError(
+            f"No row is left to grow trees on: all {len(targets)} are needed to enforce the bound. "
+            "Give more rows, merge small groups, or lower validation_fraction."
+        )
+    return np.flatnonzero(is_held)
