@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
-from sklearn.metrics import accuracy_score
 
 from ..core.bounds import Bound
 from ..core.columns import column_names, is_frame, take_rows
 from ..core.criteria import Criterion
 from ..core.diagnostics import check_comparable
+from ..core.estimator import GroupScoreMixin
 from ..core.features import (
     Schema,
     as_table,
@@ -42,7 +42,7 @@ class _Prepared:
 
 
 @public("fairtrain.baselines")
-class GroupThresholdClassifier(RandomisedBaseline):
+class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
     """The most accurate randomised thresholds for each group that meet a bound.
 
     The post-processing of Hardt, Price and Srebro (2016), for any slack. It needs each row's
@@ -100,7 +100,6 @@ class GroupThresholdClassifier(RandomisedBaseline):
 
     __metadata_request__predict: ClassVar = {"sensitive_features": True}
     __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
-    __metadata_request__score: ClassVar = {"sensitive_features": True}
     _path_parameters = ("max_difference", "min_ratio")
 
     def __init__(
@@ -260,13 +259,6 @@ class GroupThresholdClassifier(RandomisedBaseline):
         of the outcome's probability; for that, ask ``estimator_``.
         """
         return self._class_probabilities(X, sensitive_features)
-
-    def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
-    ) -> float:
-        """The accuracy of ``predict``."""
-        decisions = self.predict(X, sensitive_features=sensitive_features)
-        return float(accuracy_score(y, decisions, sample_weight=sample_weight))
 
 
 def _frozen_columns(estimator: Any, X: Any) -> list[int] | None:

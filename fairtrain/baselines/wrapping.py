@@ -7,7 +7,8 @@ So does any other while all columns are numeric; if some are not, they are one-h
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -15,13 +16,13 @@ from sklearn import clone, config_context
 from sklearn.base import MetaEstimatorMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from ..core.design import Design, one_hot
-from ..core.estimator import BinaryClassifierMixin, GroupFitMixin, Learner, ScoringClassifier
+from ..core.estimator import BinaryClassifierMixin, GroupFitMixin, Learner, PathMixin
 from ..core.features import Features, Schema, as_table, encode_features, learn_features
 from ..core.notices import listing
 from ..core.training import TrainingSet
+from ..metrics.models import GROUPS, parts, takes, takes_weights
 from .default import default_estimator, from_arrays, to_arrays
 
 # With more indicators than this, an estimator that takes sparse input gets it.
@@ -56,6 +57,7 @@ def prepare_inputs(estimator: Any, data: TrainingSet) -> Inputs:
                 f"Expected a scikit-learn estimator, such as LogisticRegression(); got "
                 f"{estimator!r}."
             )
+        _check_needs_no_groups(estimator, data.schema)
         if _preprocesses(estimator):
             return Inputs(estimator, data.X, data.schema)
     features = learn_features(data.X, data.schema, allow_nan=estimator is not None)
@@ -67,6 +69,23 @@ def prepare_inputs(estimator: Any, data: TrainingSet) -> Inputs:
     takes_sparse = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse
     layout = "sparse" if takes_sparse and n_levels > _MOST_DENSE_LEVELS else "dense"
     return Inputs(estimator, _matrix(features, layout), {**features.schema, "layout": layout})
+
+
+def _check_needs_no_groups(estimator: Any, schema: Schema) -> None:
+    """Refuse one of our learners that would look for the groups, and not be given them."""
+    names = schema["names"] or range(schema["width"])
+    removed = {names[position] for position in schema["left_out"]}
+    for part in takewhile(lambda part: not isinstance(part, FrozenEstimator), parts(estimator)):
+        if not (isinstance(part, Learner) and takes(part, "fit", GROUPS)):
+            continue
+        named = part.sensitive_columns
+        if named is None or removed.intersection([named] if np.isscalar(named) else named):
+            raise ValueError(
+                f"A baseline does not pass the groups on to {type(part).__name__}, which needs "
+                "them. Use that learner alone, or wrap an ordinary one, such as "
+                "LogisticRegression(). To combine the two, set sensitive_columns in both, and "
+                "use_sensitive_columns=True in the baseline."
+            )
 
 
 def _preprocesses(estimator: Any) -> bool:
@@ -105,8 +124,7 @@ def weight_parameter(estimator: Any) -> str:
     if hasattr(estimator, "steps"):
         name, last = estimator.steps[-1]
         return f"{name}__{weight_parameter(last)}"
-    # Voting and stacking name no such argument, but pass it to their estimators.
-    if has_fit_parameter(estimator, "sample_weight") or hasattr(estimator, "named_estimators"):
+    if takes_weights(estimator):
         return "sample_weight"
     if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search passes them on
         return weight_parameter(estimator.estimator)
@@ -166,11 +184,8 @@ def _convert_models(state: dict[str, Any], convert: Callable[[Any], Any]) -> dic
     return state
 
 
-class Baseline(GroupFitMixin, MetaEstimatorMixin, BinaryClassifierMixin, Learner):
+class Baseline(GroupFitMixin, PathMixin, MetaEstimatorMixin, BinaryClassifierMixin, Learner):
     """A classifier around ``estimator``, fitted by ``_prepare`` and then ``_fit``."""
-
-    _path_parameters: ClassVar[tuple[str, ...]] = ()
-    _fit_path: ClassVar[Any] = ScoringClassifier._fit_path
 
     estimator: Any
     use_sensitive_columns: bool

@@ -9,10 +9,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin
 
 from ..core.columns import as_builtin, column_names, is_frame, spelling
-from ..core.estimator import Learner, all_or_nothing
+from ..core.estimator import GroupTransformerMixin, Learner, all_or_nothing
 from ..core.features import as_table, encoded_names, learn_features
 from ..core.notices import listing
 from ..core.parameters import check_flags
@@ -23,7 +23,7 @@ from .graph import graph_names, read_graph
 
 
 @public("fairtrain")
-class CounterfactualResiduals(TransformerMixin, Learner):
+class CounterfactualResiduals(GroupTransformerMixin, Learner):
     """Replace each descendant of the group by the part that its parents do not explain.
 
     In the additive-noise model of Kusner, Loftus, Russell and Silva (2017), each descendant is
@@ -157,13 +157,6 @@ class CounterfactualResiduals(TransformerMixin, Learner):
         for equation in self._equations:
             residuals.descendant(equation)[:] -= actual.expected(equation)
         return as_matrix(residuals.features)
-
-    def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, sensitive_features: Any = None
-    ) -> Any:
-        """``fit`` and then ``transform``, with the groups passed to both."""
-        self.fit(X, y, sample_weight, sensitive_features=sensitive_features)
-        return self.transform(X, sensitive_features=sensitive_features)
 
     def counterfactual(self, X: Any, group: Any, *, sensitive_features: Any = None) -> Any:
         """Each row as it would have been in another group, with its own noise.

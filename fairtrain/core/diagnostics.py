@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .bounds import Bound, BoundNotMetError
-from .columns import row_weight
-from .criteria import Rate, extremes, gaps
+from .columns import are_repeats
+from .criteria import Rate, extremes, gaps, quotient
 from .groups import warn_undefined
 from .labels import implies_pos_label
 from .notices import listing, warn
@@ -70,8 +70,12 @@ def warn_if_useless(table: np.ndarray, unconstrained: np.ndarray, threshold: flo
 
 def warn_small_groups(targets: Targets, tables: Sequence[np.ndarray], bound: Bound) -> None:
     """Name the groups in which one row moves a rate by more than the bound allows."""
-    row = row_weight(targets.weight)
+    weight = targets.weight
+    repeats = weight if weight is not None and are_repeats(weight) else None
     for partition, table in zip(targets.partitions, tables, strict=True):
+        # Surveys weigh groups differently, so each group has its own weight of one row.
+        sizes = partition.totals(repeats)
+        row = quotient(partition.totals(weight), sizes)
         small = np.zeros(partition.n_groups, dtype=bool)
         for rate in bound.rates:
             allowed = np.inf if bound.max_difference is None else bound.max_difference
@@ -86,6 +90,6 @@ def warn_small_groups(targets: Targets, tables: Sequence[np.ndarray], bound: Bou
             names = listing(partition.labels[group] for group in np.flatnonzero(small))
             warn(
                 f"One row moves a rate by more than the bound allows in the groups {names} (the "
-                f"smallest has {table[small].sum(axis=1).min():g} rows). The bound fits their "
+                f"smallest has {sizes[small].min():,.0f} rows). The bound fits their "
                 "noise at the cost of accuracy; merge small groups."
             )

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from .columns import check_same_rows, column_names, is_frame
@@ -103,17 +103,14 @@ class BinaryClassifierMixin(ClassifierMixin):
         return tags
 
 
-class ScoringClassifier(BinaryClassifierMixin, Learner):
-    """A classifier that decides by the log-odds of ``classes_[1]``, with no group.
+class PathMixin:
+    """A fit that is ``_prepare`` (read the rows) and then ``_fit`` (solve).
 
-    A subclass gives ``_log_odds``, and a fit is ``_prepare`` (read the rows) and then ``_fit``
-    (solve). The split lets a sweep read the rows once, and start each solve from the last.
+    The split lets a sweep read the rows once, and start each solve from the last.
     """
 
     # The parameters that may change between two calls of _fit on one prepared problem.
-    _path_parameters: ClassVar[tuple[str, ...]] = ()
-
-    _cutoff: float
+    _path_parameters: tuple[str, ...] = ()
 
     def _check_parameters(self) -> None:
         raise NotImplementedError
@@ -123,18 +120,6 @@ class ScoringClassifier(BinaryClassifierMixin, Learner):
 
     def _fit(self, prepared: Any) -> None:
         raise NotImplementedError
-
-    def _log_odds(self, features: Features) -> np.ndarray:
-        raise NotImplementedError
-
-    def _remember(self, data: TrainingSet, schema: Schema | None = None) -> None:
-        super()._remember(data, schema)
-        self._cutoff = self._sign * float(logit(getattr(self, "threshold", 0.5)))
-
-    @property
-    def _sign(self) -> int:
-        """Turns the log-odds of ``pos_label`` into those of ``classes_[1]``, and back."""
-        return 1 if self.pos_label_ == self.classes_[1] else -1
 
     def _fit_path(
         self,
@@ -160,6 +145,28 @@ class ScoringClassifier(BinaryClassifierMixin, Learner):
             else:
                 yield model
 
+
+class ScoringClassifier(PathMixin, BinaryClassifierMixin, Learner):
+    """A classifier that decides, with no group, by its ``_log_odds`` of ``classes_[1]``."""
+
+    _cutoff: float
+
+    def _log_odds(self, features: Features) -> np.ndarray:
+        raise NotImplementedError
+
+    def _remember(self, data: TrainingSet, schema: Schema | None = None) -> None:
+        super()._remember(data, schema)
+        self._cutoff = self._sign * float(logit(getattr(self, "threshold", 0.5)))
+
+    @property
+    def _sign(self) -> int:
+        """Turns the log-odds of ``pos_label`` into those of ``classes_[1]``, and back."""
+        return 1 if self.pos_label_ == self.classes_[1] else -1
+
+    def _selects(self, log_odds: np.ndarray) -> np.ndarray:
+        """Who gets ``pos_label``, with ties broken as ``predict`` breaks them."""
+        return (log_odds - self._cutoff > 0) == (self._sign > 0)
+
     def decision_function(self, X: Any) -> np.ndarray:
         """The log-odds of ``classes_[1]``, shifted so that above 0 means that class."""
         return self._log_odds(self._encode(X)) - self._cutoff
@@ -176,7 +183,7 @@ class ScoringClassifier(BinaryClassifierMixin, Learner):
 
 
 class GroupFitMixin:
-    """The ``fit`` of a ``ScoringClassifier`` that needs the groups."""
+    """The ``fit`` of a ``PathMixin`` that needs the groups."""
 
     __metadata_request__fit: ClassVar = {"sensitive_features": True}
 
@@ -204,3 +211,29 @@ class GroupFitMixin:
         self._check_parameters()
         self._fit(self._prepare(X, y, sample_weight, sensitive_features))
         return self
+
+
+class GroupScoreMixin:
+    """The ``score`` of a classifier whose ``predict`` takes the groups."""
+
+    __metadata_request__score: ClassVar = {"sensitive_features": True}
+
+    def score(
+        self: Any, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> float:
+        """The accuracy of ``predict``."""
+        from sklearn.metrics import accuracy_score
+
+        decisions = self.predict(X, sensitive_features=sensitive_features)
+        return float(accuracy_score(y, decisions, sample_weight=sample_weight))
+
+
+class GroupTransformerMixin(TransformerMixin):
+    """The ``fit_transform`` of a transformer whose ``transform`` takes the groups."""
+
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, sensitive_features: Any = None
+    ) -> Any:
+        """``fit`` and then ``transform``, with the groups passed to both."""
+        self.fit(X, y, sample_weight, sensitive_features=sensitive_features)
+        return self.transform(X, sensitive_features=sensitive_features)

@@ -50,19 +50,24 @@ def read_outcomes(
     needs_pos_label: bool = True,
     intersectional: bool = True,
     missing_groups: str = "raise",
+    needs_y_true: bool = True,
 ) -> Outcomes:
-    inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
+    """Where ``y_true`` is optional and None, the decisions stand in for it."""
+    labels = {"y_true": y_true, "y_pred": y_pred}
+    if y_true is None and not needs_y_true:
+        del labels["y_true"]
+    inputs = labels | {"sensitive_features": sensitive_features}
     for name, data in inputs.items():
         if not isinstance(data, list):
             as_columns(data, name)
     check_same_rows(**inputs, sample_weight=sample_weight)
-    weight, rows, (y_true, y_pred, sensitive_features) = drop_weightless(
-        sample_weight, n_rows(y_true), *inputs.values()
+    weight, rows, (*columns, sensitive_features) = drop_weightless(
+        sample_weight, n_rows(y_pred), *inputs.values()
     )
-    classes, pos_label, (positive, decisions) = read_labels(
-        {"y_true": y_true, "y_pred": y_pred}, pos_label, needs_pos_label=needs_pos_label
+    classes, pos_label, positives = read_labels(
+        dict(zip(labels, columns, strict=True)), pos_label, needs_pos_label=needs_pos_label
     )
     partitions = read_groups(
         sensitive_features, intersectional=intersectional, missing_groups=missing_groups
     )
-    return Outcomes(classes, pos_label, positive, decisions, weight, partitions, rows)
+    return Outcomes(classes, pos_label, positives[0], positives[-1], weight, partitions, rows)

@@ -81,13 +81,14 @@ def audit(
             y_true=y_true, y_pred=y_pred, sensitive_features=sensitive_features, y_score=y_score
         )
     outcomes = read_outcomes(
-        y_pred if y_true is None else y_true,
+        y_true,
         y_pred,
         sensitive_features,
         sample_weight=sample_weight,
         pos_label=pos_label,
         intersectional=False,
         missing_groups=missing_groups,
+        needs_y_true=False,
     )
     favorable = outcomes.pos_label
     if favorable_label is not None:

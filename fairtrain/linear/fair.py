@@ -149,7 +149,7 @@ class FairLogisticRegression(BoundedMixin, LinearClassifier):
     def _decide(self, task: LinearTask, fit: RateFit, features: Features) -> np.ndarray:
         """Who gets ``pos_label``, by the very arithmetic of ``predict``."""
         log_odds = linear_scores(features, *task.design.to_coefficients(self._sign * fit.theta))
-        return (log_odds - self._cutoff > 0) == (self._sign > 0)
+        return self._selects(log_odds)
 
     def _sweep(
         self,

@@ -98,12 +98,17 @@ def takes(step: Any, method: str, name: str) -> bool:
     return name in _signature(step, method)[0]
 
 
+def takes_weights(step: Any) -> bool:
+    """Voting and stacking name no ``sample_weight``, but pass it to their estimators."""
+    return takes(step, "fit", "sample_weight") or hasattr(step, "named_estimators")
+
+
 def _fit_keywords(step: Any, name: str) -> list[str]:
     """The keywords under which ``step.fit`` wants the groups or the weights."""
     if name == GROUPS and getattr(step, "sensitive_columns", None) is not None:
         return []
     named, takes_any = _signature(step, "fit")
-    if name in named:
+    if (name in named) if name == GROUPS else takes_weights(step):
         return [name]
     if not takes_any:
         return []

@@ -5,16 +5,22 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import accuracy_score
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from ..core.criteria import rates_of
 from ..core.design import Design
 from ..core.diagnostics import may_be_useless, reported_gaps, warn_if_useless
-from ..core.estimator import BinaryClassifierMixin, Learner, ScoringClassifier, all_or_nothing
+from ..core.estimator import (
+    BinaryClassifierMixin,
+    GroupScoreMixin,
+    GroupTransformerMixin,
+    Learner,
+    PathMixin,
+    all_or_nothing,
+)
 from ..core.features import Schema, encoded_names, learn_features
 from ..core.notices import progress_bar, warn
 from ..core.standardised import Standardised
@@ -48,7 +54,9 @@ def _predicts(model: "LearnedFairRepresentation") -> bool:
 
 
 @public("fairtrain")
-class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner):
+class LearnedFairRepresentation(
+    PathMixin, GroupScoreMixin, BinaryClassifierMixin, GroupTransformerMixin, Learner
+):
     """Represent each row as a mixture of prototypes that all groups use alike (Zemel et al.).
 
     A row's memberships are the softmax of minus its weighted squared distances to the
@@ -125,11 +133,6 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
     __metadata_request__predict: ClassVar = {"sensitive_features": True}
     __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
     __metadata_request__decision_function: ClassVar = {"sensitive_features": True}
-    __metadata_request__score: ClassVar = {"sensitive_features": True}
-
-    # A sweep reads and merges the rows once. It starts each fit afresh, since the loss is not
-    # convex and a point of the frontier must be the model that its parameters give.
-    _fit_path: ClassVar[Any] = ScoringClassifier._fit_path
 
     def __init__(
         self,
@@ -174,7 +177,9 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
         return bool(self.per_group_distance)
 
     @property
-    def _path_parameters(self) -> tuple[str, ...]:
+    def _path_parameters(self) -> tuple[str, ...]:  # type: ignore[override]
+        # A sweep reads and merges the rows once. It starts each fit afresh, since the loss is not
+        # convex and a point of the frontier must be the model that its parameters give.
         # A path shares encoded test rows, from which the sensitive columns are gone.
         return () if self.per_group_distance else ("fairness_weight", "n_prototypes", "C")
 
@@ -202,13 +207,6 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
         self._check_parameters()
         self._fit(self._prepare(X, y, sample_weight, sensitive_features))
         return self
-
-    def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, sensitive_features: Any = None
-    ) -> Any:
-        """``fit`` and then ``transform``, with the groups passed to both."""
-        self.fit(X, y, sample_weight, sensitive_features=sensitive_features)
-        return self.transform(X, sensitive_features=sensitive_features)
 
     def transform(self, X: Any, *, sensitive_features: Any = None) -> Any:
         """Each row's memberships, of shape (n_samples, n_prototypes); they add up to 1.
@@ -251,13 +249,7 @@ class LearnedFairRepresentation(BinaryClassifierMixin, TransformerMixin, Learner
         log_odds = self.decision_function(X, sensitive_features=sensitive_features)
         return expit(np.column_stack([-log_odds, log_odds]))
 
-    @available_if(_predicts)
-    def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None
-    ) -> float:
-        """The accuracy of ``predict``."""
-        decisions = self.predict(X, sensitive_features=sensitive_features)
-        return float(accuracy_score(y, decisions, sample_weight=sample_weight))
+    score = available_if(_predicts)(GroupScoreMixin.score)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns of ``transform``: ``prototype0``, ``prototype1`` and so on."""

@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from fairtrain import FairnessWarning
+from fairtrain import FairLogisticRegression, FairnessWarning
 from fairtrain.baselines import (
     GroupThresholdClassifier,
     ReductionClassifier,
@@ -144,3 +144,21 @@ def test_whole_weights_do_not_turn_an_identifier_into_a_category(method, frame):
     with pytest.warns(FairnessWarning, match="identifier"):
         model = method(sensitive_columns="sex").fit(X, y, np.full(len(X), 3))
     assert b"person" not in pickle.dumps(model)
+
+
+@every_baseline
+def test_a_wrapped_learner_that_would_get_no_groups_is_refused_with_the_reason(method, frame):
+    X, y = frame
+    fair, named = FairLogisticRegression(), FairLogisticRegression(sensitive_columns="sex")
+    for estimator in (fair, make_pipeline(fair), GridSearchCV(fair, {}), named):
+        with pytest.raises(ValueError, match="does not pass the groups on to FairLogistic"):
+            method(estimator, sensitive_columns="sex").fit(X, y)
+
+
+def test_a_wrapped_learner_can_read_the_groups_from_its_own_columns_or_be_frozen(frame):
+    X, y = frame
+    named = FairLogisticRegression(sensitive_columns="sex")
+    model = ReweighingClassifier(named, sensitive_columns="sex", use_sensitive_columns=True)
+    assert model.fit(X, y).estimator_.train_difference_ <= 0.02
+    frozen = FrozenEstimator(FairLogisticRegression().fit(X, y, sensitive_features=X["sex"]))
+    assert GroupThresholdClassifier(frozen, sensitive_columns="sex").fit(X, y).score(X, y) > 0.6

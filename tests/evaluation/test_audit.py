@@ -7,6 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from experiments import propublica
 from fairtrain import audit
+from fairtrain.metrics import parity_difference
 
 
 def from_counts(selected, sizes, **options):
@@ -139,3 +140,17 @@ def test_a_single_known_intersection_is_left_out():
     groups = pd.DataFrame({"a": ["x", "x", "y", None], "b": ["u", "u", None, "v"]})
     result = audit(None, [0, 1, 1, 0], sensitive_features=groups, missing_groups="ignore")
     assert result.four_fifths.index.unique("attribute").tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    "decisions", [[1, 1, 1, 1], [0, 1, None, 1], [0.2, 0.7, 0.1, 0.9], [0, 1, 2, 1], [0, 1, 0]]
+)
+def test_errors_without_outcomes_blame_the_decisions(decisions):
+    with pytest.raises(ValueError, match="y_pred") as caught:
+        audit(None, decisions, sensitive_features=list("aabb"))
+    assert "y_true" not in str(caught.value)
+
+
+def test_a_metric_does_not_take_missing_outcomes_for_the_decisions():
+    with pytest.raises(ValueError, match="y_true"):
+        parity_difference(None, [0, 1, 0, 1], sensitive_features=list("aabb"))

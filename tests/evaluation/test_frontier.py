@@ -8,6 +8,7 @@ import pytest
 import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
@@ -297,3 +298,12 @@ def test_default_folds_are_seeded_and_stratified():
 def test_bad_input_is_named(estimator, options, message):
     with pytest.raises(ValueError, match=message):
         sweep(estimator, **options)
+
+
+@pytest.mark.parametrize("ensemble", [VotingClassifier, StackingClassifier])
+def test_weights_reach_the_members_of_an_ensemble(ensemble):
+    model = ensemble([("only", LogisticRegression())])
+    options = {"param_name": "only__C", "param_range": [1.0], "sensitive_features": GROUP}
+    weight = np.where(Y == 1, 1000, 1)
+    table = fairness_frontier(model, X, Y, sample_weight=weight, **options).table
+    assert table["accuracy"].min() > 0.99  # fitted without the weights, it scores under 0.9

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from benchmarks.certification import breaks_bound, sample
-from fairtrain import BoundNotMetError, FairLogisticRegression
+from fairtrain import BoundNotMetError, FairLogisticRegression, FairnessWarning
 from fairtrain.core.criteria import CRITERIA
 from fairtrain.metrics import group_rates, parity_difference, parity_ratio
 
@@ -165,3 +165,12 @@ class TestConfidence:
         X, y, groups = astuple(sample(0, 500, 0.5))
         with pytest.raises(ValueError, match="unequal sample weights"):
             FairLogisticRegression(confidence=0.95).fit(X, y, 1 + y, sensitive_features=groups)
+
+
+@pytest.mark.parametrize("unit", [0.01, 1, 30])
+def test_the_small_group_warning_counts_rows_whatever_their_sampling_weights(unit, problem):
+    X, y, _ = problem(0, 1220)
+    groups = np.repeat(["few", "many", "most"], [20, 500, 700])
+    weight = np.random.default_rng(0).uniform(1, 2, len(y)) * np.where(groups == "most", 1, unit)
+    with pytest.warns(FairnessWarning, match=r"groups 'few' \(the smallest has 20 rows\)"):
+        FairLogisticRegression().fit(X, y, weight, sensitive_features=groups)
