@@ -60,7 +60,8 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
     the bound with each row decided by the fold that did not see it, and returns the folds' mean.
     It raises ``BoundNotMetError`` if it cannot. If the unconstrained trees meet the bound, they are
     returned. ``predict`` is deterministic and needs no group. Categories and missing values are
-    handled natively. Needs the ``boosting`` extra.
+    handled natively. A row stays in one fold whatever its weight, so expand a table of counts into
+    its rows first. Needs the ``boosting`` extra.
 
     Parameters
     ----------
@@ -240,7 +241,7 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         rows = BinnedRows(matrix, categorical_columns(schema), parameters)
         by_class = class_weights(data, self.class_weight)
         schedule = Schedule(
-            self.n_estimators, self.learning_rate, self.early_stopping_rounds, self.progress
+            self.n_estimators, float(self.learning_rate), self.early_stopping_rounds, self.progress
         )
 
         @functools.cache
@@ -256,7 +257,7 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         self._remember(prepared.data, prepared.schema)
         trees, (self.validation_difference_, self.validation_ratio_) = self._meet_bound(
             functools.partial(self._attempt, prepared),
-            lambda trees, matrix: self._decide(raw_scores(trees.text, matrix, self._n_threads)),
+            lambda trees, matrix: self._selects(raw_scores(trees.text, matrix, self._n_threads)),
             prepared.certifying,
         )
         self._model = trees.text
@@ -269,16 +270,12 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         for grown in (lambda: task.solver, task.one_part):
             solver = grown()
             mixture = solver.solve(bound)
-            tables = solver.held.tables(self._decide(self._sign * solver.held_scores(mixture)))
+            tables = solver.held.tables(self._selects(self._sign * solver.held_scores(mixture)))
             if not solver.mean_breaks(bound, mixture):
                 break
         terms = [(ensemble, self._sign * weight) for ensemble, weight in solver.terms(mixture)]
         trees = _Trees(weighted_sum(terms, self._sign * mixture.offset), solver)
         return Attempt(trees, "the validation rows", solver.held, tables, solver.free_tables)
-
-    def _decide(self, log_odds: np.ndarray) -> np.ndarray:
-        """Who gets ``pos_label``, with ties broken as ``predict`` breaks them."""
-        return (log_odds - self._cutoff > 0) == (self._sign > 0)
 
     def _encode(self, X: Any, *, allow_nan: bool = True) -> Features:
         return super()._encode(X, allow_nan=allow_nan)

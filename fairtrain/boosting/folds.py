@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.bounds import BoundNotMetError
 from ..core.criteria import Rate
-from ..core.splits import stratified_positions
+from ..core.splits import coarse_strata, stratified_positions
 from ..core.training import Targets
 
 _PLENTY = 10_000  # held rows behind a rate; its standard error is then at most 0.005
@@ -19,7 +19,7 @@ def held_parts(
     targets: Targets, rates: Sequence[Rate], fraction: float | None, n_trees: int, random_state: Any
 ) -> list[np.ndarray]:
     """Folds that hold every row once, or a single part if ``fraction`` is given or rows abound."""
-    positions = stratified_positions(targets, random_state)
+    positions = stratified_positions(coarse_strata(targets), random_state)
     if fraction is not None:
         return [_one_part(targets, positions, fraction)]
     tables = [part.table(targets.positive, targets.positive) for part in targets.partitions]

@@ -65,7 +65,10 @@ class BinnedRows:
         is_held[held] = True
         parts = [np.flatnonzero(~is_held), np.flatnonzero(is_held)]
         subsets = [self._rows.subset(part.tolist()).construct() for part in parts]
-        return Grower(parts, subsets, self.parameters | {"learning_rate": learning_rate})
+        # LightGBM fails on a subsample of less than a row.
+        bagging = min(max(self.parameters["bagging_fraction"], 2 / len(parts[0])), 1.0)
+        own = {"learning_rate": learning_rate, "bagging_fraction": bagging}
+        return Grower(parts, subsets, self.parameters | own)
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,8 @@ def weighted_sum(terms: Sequence[tuple[Ensemble, float]], offset: float) -> str:
 def _scaled(tree: str, weight: float, offset: float, gain: float) -> str:
     def rewrite(field: re.Match[str]) -> str:
         times, plus = (gain, 0.0) if field[1] == "split_gain" else (weight, offset)
-        values = [repr(times * float(value) + plus) for value in field[2].split()]
+        # The repr of a NumPy number is no number, and LightGBM aborts the process on it.
+        values = [repr(float(times * float(value) + plus)) for value in field[2].split()]
         return f"{field[1]}={' '.join(values)}"
 
     return _SCALED_FIELDS.sub(rewrite, tree)

@@ -185,17 +185,45 @@ def test_folds_give_way_to_one_part_only_if_every_group_has_rows_to_spare():
     assert len(split(y, groups)) == 3
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_folds_that_break_a_tie_differently_do_not_pass_for_a_fair_model(seed):
+def test_folds_that_break_a_tie_differently_do_not_pass_for_a_fair_model():
     # The favoured cell's label is a coin toss, so folds can meet a bound by disagreeing on it.
-    rng = np.random.default_rng(seed)
-    groups = rng.integers(2, size=6000)
-    cells = np.where(rng.random(6000) < 0.4, groups, rng.integers(2, 4, size=6000))
-    y = (rng.random(6000) < np.array([0.05, 0.5, 0.1, 0.9])[cells]).astype(int)
-    X = np.eye(4)[cells]
-    model = fit(X, y, groups, max_difference=0.3)
-    assert parity_difference(y, model.predict(X), sensitive_features=groups) <= 0.3
-    assert model.score(X, y) > 0.8
+    n_folds = set()
+    for rng in map(np.random.default_rng, range(8)):
+        groups = rng.integers(2, size=6000)
+        cells = np.where(rng.random(6000) < 0.4, groups, rng.integers(2, 4, size=6000))
+        y = (rng.random(6000) < np.array([0.05, 0.5, 0.1, 0.9])[cells]).astype(int)
+        X = np.eye(4)[cells]
+        model = fit(X, y, groups, max_difference=0.3)
+        assert parity_difference(y, model.predict(X), sensitive_features=groups) <= 0.3
+        assert model.score(X, y) > 0.8
+        n_folds.add(model.n_folds_)
+    assert n_folds == {1, 5}  # some samples must set the trap, and the others keep their folds
+
+
+def test_many_columns_bounded_alone_leave_the_parts_their_sizes():
+    # Nearly every row is alone in its intersection, which gives no stratum to divide.
+    rng = np.random.default_rng(0)
+    targets = Targets(
+        rng.random(2000) < 0.5,
+        None,
+        read_groups(rng.integers(4, size=(2000, 6)), intersectional=False),
+    )
+    for fraction, sizes in ((None, [400] * 5), (0.1, [200]), (0.6, [1200])):
+        parts = held_parts(targets, rates_of("demographic_parity"), fraction, 600, 0)
+        assert [len(part) for part in parts] == pytest.approx(sizes, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", [np.float64, np.float32])
+def test_a_learning_rate_from_a_numpy_grid_gives_the_model_of_a_float(kind):
+    X, y, groups = make(1000)
+    from_grid, plain = (fit(X, y, groups, learning_rate=rate) for rate in (kind(0.125), 0.125))
+    assert from_grid._model == plain._model  # LightGBM aborts on a text that it cannot read
+
+
+@pytest.mark.parametrize(("n", "subsample"), [(10, 0.1), (300, 0.001)])
+def test_a_subsample_of_less_than_a_row(n, subsample):
+    X, y, groups = make(n)
+    assert np.isfinite(fit(X, y, groups, subsample=subsample).predict_proba(X)).all()
 
 
 def test_the_defaults_learn_small_levels_and_interactions():
