@@ -23,7 +23,7 @@ REAL = {
 class Data:
     X: Any
     y: np.ndarray
-    groups: np.ndarray
+    groups: Any
 
     def split(self, seed: int) -> tuple[Self, Self]:
         """70% for training and 30% for testing, stratified by group and label."""
@@ -45,16 +45,42 @@ class Data:
 
             X = polars.from_pandas(X)
         elif storage != "pandas":
-            X = one_hot(X) if isinstance(X, pd.DataFrame) else X
+            X = one_hot(X)
             if storage == "sparse":
                 X = sparse.csr_array(X)
             elif storage == "float32":
                 X = X.astype(np.float32, copy=False)
         return replace(self, X=X)
 
+    def head(self, n_rows: int) -> Self:
+        return type(self)(self.X[:n_rows], self.y[:n_rows], self.groups[:n_rows])
 
-def one_hot(frame: pd.DataFrame) -> np.ndarray:
-    return np.ascontiguousarray(pd.get_dummies(frame), dtype=float)
+    def with_group_column(self) -> Self:
+        """The same rows, with the group as column 0 of X."""
+        if not isinstance(self.X, pd.DataFrame):
+            return replace(self, X=np.column_stack([self.groups, self.X]))
+        X = self.X.copy()
+        X.insert(0, "group", self.groups)
+        return replace(self, X=X)
+
+    def with_named_groups(self) -> Self:
+        """The same rows, with the groups as a column of strings."""
+        names = pd.Series([f"group {k:03}" for k in range(self.groups.max() + 1)], name="group")
+        return replace(self, groups=names.take(self.groups).reset_index(drop=True))
+
+
+def string_columns(X: Any) -> list[str]:
+    """The columns of a pandas or polars frame that are not numbers. An array has none."""
+    if not hasattr(X, "columns"):
+        return []
+    head = X.head(1) if isinstance(X, pd.DataFrame) else X.head(1).to_pandas()
+    return head.select_dtypes(exclude="number").columns.tolist()
+
+
+def one_hot(X: Any) -> Any:
+    """A pandas frame as an array, with an indicator for each string; anything else as it is."""
+    is_frame = isinstance(X, pd.DataFrame)
+    return np.ascontiguousarray(pd.get_dummies(X), dtype=float) if is_frame else X
 
 
 def real(name: str) -> Data:

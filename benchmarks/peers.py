@@ -1,19 +1,27 @@
-"""One small adapter for each peer. Each takes the data, and returns what the peer made of it."""
+"""One small adapter for each library that is a peer. ``scripts`` has the jobs that none does."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import ThreadpoolController
 
-from .data import Data
+from .data import Data, string_columns
 
 _LIBRARIES = ThreadpoolController()
+_TREE_PARAMETERS = (
+    "n_estimators",
+    "learning_rate",
+    "num_leaves",
+    "colsample_bytree",
+    "reg_lambda",
+    "min_child_samples",
+)
 
 
 def on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -21,18 +29,22 @@ def on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:
         return function(*arguments)
 
 
-def logistic(data: Data, solver: str) -> Any:
-    """scikit-learn's unconstrained fit, behind a OneHotEncoder if there are strings."""
-    model = LogisticRegression(solver=solver, max_iter=1000)
-    if hasattr(data.X, "columns"):
-        head = data.X.head(1)
-        head = head if isinstance(head, pd.DataFrame) else head.to_pandas()
-        strings = head.select_dtypes(exclude="number").columns.tolist()
-        encoder = OneHotEncoder(handle_unknown="ignore")
-        model = make_pipeline(
-            make_column_transformer((encoder, strings), remainder="passthrough"), model
-        )
-    return model.fit(data.X, data.y)
+def encoder(strings: list[str], **options: Any) -> Any:
+    """One-hot encodes the strings, and passes the numbers on."""
+    step = (OneHotEncoder(handle_unknown="ignore", **options), strings)
+    return make_column_transformer(step, remainder="passthrough", verbose_feature_names_out=False)
+
+
+def logistic_model(X: Any, solver: str) -> Any:
+    """scikit-learn's unconstrained model, behind a OneHotEncoder if there are strings."""
+    model, strings = LogisticRegression(solver=solver, max_iter=1000), string_columns(X)
+    return make_pipeline(encoder(strings), model) if strings else model
+
+
+def logistic(data: Data, solver: str, weight: np.ndarray | None = None) -> Any:
+    model = logistic_model(data.X, solver)
+    step = "logisticregression__" if isinstance(model, Pipeline) else ""
+    return model.fit(data.X, data.y, **{f"{step}sample_weight": weight})
 
 
 def reduction(
@@ -62,13 +74,24 @@ def plain_booster(ours: Any) -> Any:
     """LightGBM with our estimator's tree parameters and rounds."""
     from lightgbm import LGBMClassifier
 
-    shared = ours.get_params().keys() & {"n_estimators", "learning_rate", "num_leaves"}
-    parameters = {name: getattr(ours, name) for name in shared}
-    return LGBMClassifier(**{k: v for k, v in parameters.items() if v is not None}, verbose=-1)
+    parameters = {name: getattr(ours, name) for name in _TREE_PARAMETERS}
+    # With n_jobs=0 it takes as many threads as OpenMP is allowed, as ours does.
+    return LGBMClassifier(**parameters, n_jobs=0, verbose=-1)
 
 
 def lightgbm(data: Data, ours: Any) -> Any:
     return plain_booster(ours).fit(data.X, data.y)
+
+
+def as_grown(fitted: Any, n_trees: int) -> Any:
+    """Our booster with ``n_trees``, and with the settings that its fit chose from the data."""
+    chosen = fitted.booster_.params
+    return clone(fitted).set_params(
+        n_estimators=n_trees,
+        num_leaves=chosen["num_leaves"],
+        colsample_bytree=chosen["feature_fraction"],
+        min_child_samples=chosen["min_data_in_leaf"],
+    )
 
 
 def groupless_in_cvxpy(data: Data, ours: Any) -> float:
@@ -94,7 +117,7 @@ def threshold_optimizer(data: Data, scorer: Any) -> Any:
     return model.fit(data.X, data.y, sensitive_features=data.groups)
 
 
-def metric_frame(y: np.ndarray, decisions: np.ndarray, groups: np.ndarray, draws: int) -> Any:
+def metric_frame(y: np.ndarray, decisions: np.ndarray, groups: Any, draws: int) -> Any:
     """fairlearn's table of three rates by group; an audit of ours has eight."""
     from fairlearn import metrics
 

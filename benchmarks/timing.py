@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from .data import Data
+
 _SECONDS_PER_ENTRY = 0.5
 
 
@@ -15,8 +17,11 @@ class Entry:
 
     name: str
     run: Callable[[], Any]
-    quality: Callable[[Any], str] = lambda result: ""
+    quality: Callable[[Any], str]
     repeats: float = 1.0
+
+
+Task = Callable[[Data], list[Entry]]
 
 
 @dataclass(frozen=True)

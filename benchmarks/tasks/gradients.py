@@ -17,8 +17,8 @@ from fairtrain.core.training import Targets
 from fairtrain.solvers.prototype_loss import SMOOTHING, Objective, Prototypes, Terms
 from fairtrain.solvers.prototype_rows import Rows
 
-from .data import Data
-from .timing import Entry
+from ..data import Data
+from ..timing import Entry
 
 K, WEIGHTS, _BATCH = 10, Terms(0.01, 1.0, 0.5), 10
 
