@@ -30,8 +30,10 @@ def of_model(data: Data, estimator: Any) -> Callable[[Any], str]:
         needs_group = isinstance(model, GroupThresholdClassifier) or hasattr(
             model, "interpolated_thresholder_"
         )
-        groups = {"sensitive_features": data.groups} if needs_group else {}
-        return pair(accuracy_and_gap(data, model.predict(data.X, **groups), criterion))
+        options = {"sensitive_features": data.groups} if needs_group else {}
+        if type(model).__module__.startswith("fairlearn"):  # its decisions are drawn by lot
+            options["random_state"] = 0
+        return pair(accuracy_and_gap(data, model.predict(data.X, **options), criterion))
 
     return describe
 
