@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.parameters import check_integer
-from ..core.splits import stratified_positions
+from ..core.splits import coarse_strata, stratified_positions
 from ..metrics.rows import Rows
 
 Split = tuple[np.ndarray, np.ndarray]
@@ -20,7 +20,8 @@ def make_splits(
     if isinstance(cv, Integral | float | str) or cv is None:
         n_folds: Any = 5 if cv is None else cv
         check_integer("cv", n_folds, 2)
-        fold = (stratified_positions(rows.targets, random_state) * n_folds).astype(int)
+        positions = stratified_positions(coarse_strata(rows.targets), random_state)
+        fold = (positions * n_folds).astype(int)
         splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
         description = f"{n_folds} folds, stratified by group and label"
     elif hasattr(cv, "split") and not hasattr(cv, "test_fold"):

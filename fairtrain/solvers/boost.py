@@ -30,7 +30,7 @@ from .rates import RateSolver
 
 _CORRECTION_SHARE = 0.6  # the most trees in all corrections, for each allowed on the labels
 _CORRECTION_ROUNDS = (6, 30)
-_DRIFT_TAIL = 0.05
+_DRIFT_TAIL = 0.5  # for two groups, this allows two thirds of a standard error
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ class BoostSolver:
         return np.concatenate([mixture.scores(fold.columns(fold.held)) for fold in self.folds])
 
     def mean_breaks(self, bound: Bound, mixture: Mixture) -> bool:
-        """Whether the folds' mean breaks the bound by clearly more than sampling error.
+        """Whether the folds' mean breaks the bound by more than a single held part would likely err.
 
         Where many rows tie, folds that decide them differently meet a bound as a lottery would,
         and their mean cannot.

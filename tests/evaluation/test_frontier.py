@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from fairtrain import BoundNotMetError, FairnessWarning, fairness_frontier
+from fairtrain import BoundNotMetError, FairLogisticRegression, FairnessWarning, fairness_frontier
 from fairtrain import CovarianceLogisticRegression as Covariance
 from fairtrain.datasets import make_disparate_impact
 from fairtrain.metrics import parity_difference, parity_ratio
@@ -307,3 +307,19 @@ def test_weights_reach_the_members_of_an_ensemble(ensemble):
     weight = np.where(Y == 1, 1000, 1)
     table = fairness_frontier(model, X, Y, sample_weight=weight, **options).table
     assert table["accuracy"].min() > 0.99  # fitted without the weights, it scores under 0.9
+
+
+def test_folds_stay_even_when_many_columns_divide_the_rows_finely():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 2)), rng.integers(2, size=1000)
+    groups = pd.DataFrame(rng.integers(4, size=(1000, 5))).add_prefix("attribute ")
+    sizes = []
+
+    class Spy(FairLogisticRegression):
+        def _prepare(self, X, *arguments):
+            sizes.append(len(X))
+            return super()._prepare(X, *arguments)
+
+    model = Spy(intersectional=False)
+    fairness_frontier(model, X, y, sensitive_features=groups, intersectional=False, n_points=2)
+    assert sorted(sizes)[:5] == pytest.approx([800] * 5, abs=20)
