@@ -30,7 +30,7 @@ from ..core.stored import public
 from ..core.sweeps import bound_sweep
 from ..core.training import Targets, TrainingSet, class_weights
 from ..solvers.boost import BoostSolver, Schedule
-from ..solvers.boost_trees import BinnedRows, import_lightgbm, raw_scores, weighted_sum
+from ..solvers.boost_trees import BinnedRows, import_lightgbm, leaves_for, raw_scores, weighted_sum
 from .folds import held_parts
 from .inputs import categorical_columns, monotone_directions, tree_matrix
 
@@ -208,7 +208,7 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
     def _tree_parameters(self, n_rows: int, schema: Schema, seed: int) -> dict[str, Any]:
         n_columns = len(feature_positions(schema))
         parameters: dict[str, Any] = {
-            "num_leaves": self.num_leaves or min(4 + n_rows // 1500, 31),
+            "num_leaves": self.num_leaves or leaves_for(n_rows),
             "max_depth": self.max_depth or -1,
             "min_data_in_leaf": self.min_child_samples or int(np.clip(n_rows // 20, 1, 10)),
             # LightGBM ignores levels with fewer rows than these, which in a small table is most.

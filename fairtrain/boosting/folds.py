@@ -11,7 +11,7 @@ from ..core.splits import coarse_strata, stratified_positions
 from ..core.training import Targets
 
 _PLENTY = 10_000  # held rows behind a rate; its standard error is then at most 0.005
-_FEW_ROWS = 20_000  # below this, each fold's trees need four fifths of the rows, not two thirds
+_FEW_ROWS = 20_000  # below this, the trees gain from more folds; an even number suits the cores
 _FEWEST_TREES = 10  # in one fold
 
 
@@ -26,7 +26,7 @@ def held_parts(
     counts = np.concatenate([rate.trials(table) for table in tables for rate in rates])
     if counts[counts > 0].min() / 10 >= _PLENTY:
         return [_one_part(targets, positions, 0.1)]
-    n_folds = min(5 if len(targets) < _FEW_ROWS else 3, n_trees // _FEWEST_TREES)
+    n_folds = min(6 if len(targets) < _FEW_ROWS else 4, n_trees // _FEWEST_TREES)
     folds = (positions * n_folds).astype(np.int8)
     parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     return parts if len(parts) > 1 else [_one_part(targets, positions, 0.5)]

@@ -8,9 +8,12 @@ row is held by one of them, and the model is their mean. No tree depends on the 
 sweep grows them once.
 """
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -23,7 +26,7 @@ from ..core.notices import progress_bar
 from ..core.threads import block_threads
 from ..core.training import Targets
 from .boost_folds import Fold, contrasts
-from .boost_trees import BinnedRows, Ensemble
+from .boost_trees import BinnedRows, Ensemble, allowed_threads
 from .cells import Cells
 from .problem import LogLoss
 from .rates import RateSolver
@@ -76,14 +79,20 @@ class BoostSolver:
         rate = schedule.learning_rate
         step = rate * sum(max(1 - rate, 0) ** k for k in range(n_folds))
         patience = schedule.patience and -(-schedule.patience // n_folds)
-        self.folds = [Fold(rows.grower(held, step), targets, held) for held in held_parts]
+        # On tables small enough for folds, a thread for each gains more than threads within a tree.
+        n_threads = rows.parameters["num_threads"] or allowed_threads()
+        self._n_workers = min(n_threads, n_folds)
+        each = n_threads // self._n_workers
+        self.folds = [Fold(rows.grower(held, step, each), targets, held) for held in held_parts]
         weight = targets.loss_weights(class_weights)
         # LightGBM's limits and penalties are in units of one row, whatever the weights' own unit.
         weight = None if weight is None else weight / weight.mean()
-        with progress_bar(schedule.n_trees, "Trees", schedule.progress) as bar:
-            for k, fold in enumerate(self.folds):
-                n_rounds = len(range(k, schedule.n_trees, n_folds))
-                fold.grow_labels(weight, n_rounds, patience, bar.update)
+
+        def grow_labels(k: int, on_round: Callable[[], None]) -> None:
+            n_rounds = len(range(k, schedule.n_trees, n_folds))
+            self.folds[k].grow_labels(weight, n_rounds, patience, on_round)
+
+        self._in_each_fold(grow_labels, schedule.n_trees, "Trees")
         self._chances = np.concatenate([fold.chances[fold.held] for fold in self.folds])
         self.free_tables = self.held.tables(self._chances > threshold)
         self._solvers: dict[tuple[int, ...], RateSolver] = {}
@@ -127,7 +136,7 @@ class BoostSolver:
         return np.concatenate([mixture.scores(fold.columns(fold.held)) for fold in self.folds])
 
     def mean_breaks(self, bound: Bound, mixture: Mixture) -> bool:
-        """Whether the folds' mean breaks the bound by more than a single held part would likely err.
+        """Whether the folds' mean breaks the bound by more than one held part would likely err.
 
         Where many rows tie, folds that decide them differently meet a bound as a lottery would,
         and their mean cannot.
@@ -156,6 +165,25 @@ class BoostSolver:
         shares = (mixture.weights / len(self.folds)).tolist()
         return [pair for fold in self.folds for pair in zip(fold.ensembles, shares, strict=False)]
 
+    def _in_each_fold(
+        self, grow: Callable[[int, Callable[[], None]], None], n_trees: int, title: str
+    ) -> None:
+        """Grow the folds side by side. An error or Ctrl-C stops them all within a round."""
+        stop = threading.Event()
+
+        def on_round() -> None:
+            if stop.is_set():
+                raise CancelledError
+            bar.update()
+
+        bar = progress_bar(n_trees, title, self.schedule.progress)
+        with bar, ThreadPoolExecutor(self._n_workers) as pool:
+            spread: Any = pool.map if self._n_workers > 1 else map
+            try:
+                list(spread(lambda k: grow(k, on_round), range(len(self.folds))))
+            finally:
+                stop.set()
+
     def _solver(self, used: tuple[int, ...]) -> RateSolver:
         if used not in self._solvers:
             design = Design(np.ascontiguousarray(self._columns[:, list(used)]), None, True)
@@ -179,10 +207,11 @@ class BoostSolver:
         n_ensembles = len(wanted) * len(self.folds)
         share = _CORRECTION_SHARE * self.schedule.n_trees / max(n_ensembles, 1)
         n_rounds = int(np.clip(share, *_CORRECTION_ROUNDS))
-        with progress_bar(n_rounds * n_ensembles, "Corrections", self.schedule.progress) as bar:
-            for fold in self.folds:
-                for contrast in wanted:
-                    fold.grow_correction(
-                        contrast, n_rounds, self.schedule.patience is not None, bar.update
-                    )
+        stops_early = self.schedule.patience is not None
+
+        def grow_corrections(k: int, on_round: Callable[[], None]) -> None:
+            for contrast in wanted:
+                self.folds[k].grow_correction(contrast, n_rounds, stops_early, on_round)
+
+        self._in_each_fold(grow_corrections, n_rounds * n_ensembles, "Corrections")
         return np.concatenate([fold.columns(fold.held) for fold in self.folds])

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from ..core.criteria import Rate
 from ..core.training import Targets
-from .boost_trees import Ensemble, Grower
+from .boost_trees import Ensemble, Grower, leaves_for
 
 _MOST_CONTRASTS = 12  # for all rates together; beyond it, groups with like rates share one
 _CORRECTION_REACH = 7.5  # rounds times learning rate
@@ -73,6 +73,7 @@ class Fold:
                 _CORRECTION_PATIENCE if stops_early else None,
                 on_round,
                 objective="l2",
+                num_leaves=min(self.grower.parameters["num_leaves"], leaves_for(len(slopes))),
                 learning_rate=min(_CORRECTION_REACH / n_rounds, 0.5),
             )
         )

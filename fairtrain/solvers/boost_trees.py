@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 # The fields of a tree in LightGBM's text format that change when its output is scaled.
 _SCALED_FIELDS = re.compile(r"^(leaf_value|internal_value|split_gain)=(.+)$", re.MULTILINE)
@@ -20,6 +21,22 @@ def import_lightgbm() -> Any:
             "Fair boosting needs LightGBM, the extra fairtrain[boosting]: pip install lightgbm"
         ) from error
     return lightgbm
+
+
+def leaves_for(n_rows: int) -> int:
+    """The size of tree that so many rows bear."""
+    return min(4 + n_rows // 1500, 31)
+
+
+@functools.cache
+def _openmp() -> Any:
+    import_lightgbm()
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def allowed_threads() -> int:
+    """What OpenMP may use, which joblib lowers in its workers."""
+    return min((library.num_threads for library in _openmp().lib_controllers), default=1)
 
 
 @functools.lru_cache(maxsize=8)
@@ -60,14 +77,18 @@ class BinnedRows:
         self._rows = dataset(matrix, categorical_feature=categorical, params=self.parameters)
         self._rows.construct()
 
-    def grower(self, held: np.ndarray, learning_rate: float) -> "Grower":
+    def grower(self, held: np.ndarray, learning_rate: float, n_threads: int) -> "Grower":
         is_held = np.zeros(self._rows.num_data(), dtype=bool)
         is_held[held] = True
         parts = [np.flatnonzero(~is_held), np.flatnonzero(is_held)]
         subsets = [self._rows.subset(part.tolist()).construct() for part in parts]
         # LightGBM fails on a subsample of less than a row.
         bagging = min(max(self.parameters["bagging_fraction"], 2 / len(parts[0])), 1.0)
-        own = {"learning_rate": learning_rate, "bagging_fraction": bagging}
+        own = {
+            "learning_rate": learning_rate,
+            "num_threads": n_threads,
+            "bagging_fraction": bagging,
+        }
         return Grower(parts, subsets, self.parameters | own)
 
 
@@ -152,7 +173,9 @@ def _scaled(tree: str, weight: float, offset: float, gain: float) -> str:
     def rewrite(field: re.Match[str]) -> str:
         times, plus = (gain, 0.0) if field[1] == "split_gain" else (weight, offset)
         # The repr of a NumPy number is no number, and LightGBM aborts the process on it.
-        values = [repr(float(times * float(value) + plus)) for value in field[2].split()]
-        return f"{field[1]}={' '.join(values)}"
+        values = tuple(times * float(value) + plus for value in field[2].split())
+        # Only the leaves decide, and LightGBM itself writes the other fields to six digits.
+        form = " %.17g" if field[1] == "leaf_value" else " %g"
+        return f"{field[1]}={(form * len(values) % values)[1:]}"
 
     return _SCALED_FIELDS.sub(rewrite, tree)

@@ -153,14 +153,14 @@ def plain_lightgbm(X, y, held, rounds, step, **settings):
 def test_a_bound_that_is_met_already_gives_the_mean_of_plain_lightgbm_folds():
     X, y, groups = make()
     model = fit(
-        X, y, groups, max_difference=1, n_estimators=50, early_stopping_rounds=None, **TREES
+        X, y, groups, max_difference=1, n_estimators=60, early_stopping_rounds=None, **TREES
     )
     parts = split(y, groups)
     np.testing.assert_array_equal(np.sort(np.concatenate(parts)), np.arange(len(y)))
-    folds = [plain_lightgbm(X, y, held, 10, 1 - 0.95**5) for held in parts]
+    folds = [plain_lightgbm(X, y, held, 10, 1 - 0.95**6) for held in parts]
     scores = np.array([fold.predict(X, raw_score=True) for fold in folds])
     np.testing.assert_allclose(model.decision_function(X), scores.mean(axis=0), atol=1e-9)
-    assert (model.n_folds_, model.n_trees_, model.n_estimators_) == (5, 50, 50)
+    assert (model.n_folds_, model.n_trees_, model.n_estimators_) == (6, 60, 60)
     unseen = np.empty(len(y))
     for row, held in zip(scores, parts, strict=True):
         unseen[held] = row[held]
@@ -182,7 +182,7 @@ def test_folds_give_way_to_one_part_only_if_every_group_has_rows_to_spare():
     y, groups = np.arange(250_000) % 2, np.arange(250_000) // 2 % 2
     assert [len(part) for part in split(y, groups)] == [25_000]
     groups[:3000] = 2
-    assert len(split(y, groups)) == 3
+    assert len(split(y, groups)) == 4
 
 
 def test_folds_that_break_a_tie_differently_do_not_pass_for_a_fair_model():
@@ -197,7 +197,7 @@ def test_folds_that_break_a_tie_differently_do_not_pass_for_a_fair_model():
         assert parity_difference(y, model.predict(X), sensitive_features=groups) <= 0.3
         assert model.score(X, y) > 0.8
         n_folds.add(model.n_folds_)
-    assert n_folds == {1, 5}  # some samples must set the trap, and the others keep their folds
+    assert n_folds == {1, 6}  # some samples must set the trap, and the others keep their folds
 
 
 def test_many_columns_bounded_alone_leave_the_parts_their_sizes():
@@ -208,9 +208,9 @@ def test_many_columns_bounded_alone_leave_the_parts_their_sizes():
         None,
         read_groups(rng.integers(4, size=(2000, 6)), intersectional=False),
     )
-    for fraction, sizes in ((None, [400] * 5), (0.1, [200]), (0.6, [1200])):
+    for fraction, sizes in ((None, [333] * 6), (0.1, [200]), (0.6, [1200])):
         parts = held_parts(targets, rates_of("demographic_parity"), fraction, 600, 0)
-        assert [len(part) for part in parts] == pytest.approx(sizes, rel=0.1)
+        assert [len(part) for part in parts] == pytest.approx(sizes, rel=0.15)
 
 
 @pytest.mark.parametrize("kind", [np.float64, np.float32])
