@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn import clone, config_context
 from sklearn.base import MetaEstimatorMixin, RegressorMixin
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 
 from ..core.design import Design, one_hot
@@ -67,7 +68,10 @@ def prepare_inputs(estimator: Any, data: TrainingSet) -> Inputs:
     if not features.codes:
         return Inputs(estimator, data.X, data.schema)
     takes_sparse = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse
-    layout = "sparse" if takes_sparse and n_levels > _MOST_DENSE_LEVELS else "dense"
+    most = _MOST_DENSE_LEVELS
+    if isinstance(estimator, LogisticRegression):  # unlike trees, it gains from every zero skipped
+        most = min(most, 4 * (features.numeric.shape[1] + len(features.codes)))
+    layout = "sparse" if takes_sparse and n_levels > most else "dense"
     return Inputs(estimator, _matrix(features, layout), {**features.schema, "layout": layout})
 
 

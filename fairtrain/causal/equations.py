@@ -101,23 +101,32 @@ class Variables:
         return model.predict(as_matrix(parents))
 
 
-def fit_equation(
-    equation: Equation,
+def fit_equations(
+    equations: list[Equation],
     rows: Variables,
     weight: np.ndarray | None,
     estimator: Any,
     *,
     intersectional: bool,
-) -> Equation:
-    """Regress a descendant on its parents: with ``estimator``, or linearly if that is None."""
-    sensitive = equation["groups"]
-    factors = [sensitive] if intersectional and sensitive else [[index] for index in sensitive]
-    equation = {**equation, "factors": [(f, rows.groups.combinations(f)) for f in factors]}
-    parents, target = rows.parents(equation), rows.descendant(equation)
-    if estimator is None:
-        return {**equation, "model": _least_squares(parents, target, weight)}
-    model = fit_model(clone(estimator), as_matrix(parents), target, weight, None)
-    return {**equation, "model": model}
+) -> list[Equation]:
+    """Regress each descendant on its parents: with ``estimator``, or linearly if that is None."""
+    siblings: dict[Any, list[Equation]] = {}  # those with the same parents share their matrix
+    for each in equations:
+        siblings.setdefault((tuple(each["features"]), tuple(each["groups"])), []).append(each)
+    fitted = {}
+    for family in siblings.values():
+        sensitive = family[0]["groups"]
+        parts = [sensitive] if intersectional and sensitive else [[index] for index in sensitive]
+        factors = {"factors": [(part, rows.groups.combinations(part)) for part in parts]}
+        parents, targets = rows.parents(family[0] | factors), list(map(rows.descendant, family))
+        if estimator is None:
+            models: list[Any] = _least_squares(parents, targets, weight)
+        else:
+            matrix = as_matrix(parents)
+            models = [fit_model(clone(estimator), matrix, y, weight, None) for y in targets]
+        for each, model in zip(family, models, strict=True):
+            fitted[each["column"]] = each | factors | {"model": model}
+    return [fitted[each["column"]] for each in equations]
 
 
 def as_matrix(features: Features) -> Any:
@@ -130,23 +139,28 @@ def as_matrix(features: Features) -> Any:
 
 
 def _least_squares(
-    parents: Features, target: np.ndarray, weight: np.ndarray | None
-) -> tuple[np.ndarray, float]:
-    """Weights and intercept, without ever forming dense indicators."""
-    design = Design.of(parents, intercept=True)
-    mass = np.ones(len(target)) if weight is None else weight
-    mean = float(mass @ target / mass.sum())
-    solve = _solve_directly if design.width <= _MOST_DIRECT_COLUMNS else _solve_iteratively
-    weights, intercept = design.to_coefficients(solve(design, target.astype(float) - mean, mass))
-    return weights, intercept + mean
+    parents: Features, columns: list[np.ndarray], weight: np.ndarray | None
+) -> list[tuple[np.ndarray, float]]:
+    """Each column's weights and intercept, without ever forming dense indicators."""
+    design, targets = Design.of(parents, intercept=True), np.array(columns, dtype=float)
+    mass = np.ones(design.n_rows) if weight is None else weight
+    means = targets @ mass / mass.sum()
+    targets -= means[:, None]
+    if design.width <= _MOST_DIRECT_COLUMNS:
+        thetas = list(_solve_directly(design, targets, mass))
+    else:
+        thetas = [_solve_iteratively(design, target, mass) for target in targets]
+    solved = zip(map(design.to_coefficients, thetas), means.tolist(), strict=True)
+    return [(weights, intercept + mean) for (weights, intercept), mean in solved]
 
 
-def _solve_directly(design: Design, target: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    moments = mass * target
-    gram, sums = design.total(lambda b: (b.gram(mass[b.rows]), b.sums(moments[b.rows])))
+def _solve_directly(design: Design, targets: np.ndarray, mass: np.ndarray) -> np.ndarray:
+    gram, sums = design.total(
+        lambda b: (b.gram(mass[b.rows]), b.sums(mass[b.rows] * targets[:, b.rows]))
+    )
     # On a unit diagonal, the cut-off drops what is collinear and not what is merely small.
     scale = _column_sizes(np.diag(gram))
-    return np.linalg.lstsq(gram / np.outer(scale, scale), sums / scale, rcond=1e-11)[0] / scale
+    return np.linalg.lstsq(gram / np.outer(scale, scale), (sums / scale).T, 1e-11)[0].T / scale
 
 
 def _solve_iteratively(design: Design, target: np.ndarray, mass: np.ndarray) -> np.ndarray:

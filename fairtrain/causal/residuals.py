@@ -18,7 +18,7 @@ from ..core.notices import listing
 from ..core.parameters import check_flags
 from ..core.stored import public
 from ..core.training import read_training_set
-from .equations import Groups, Variables, as_matrix, fit_equation
+from .equations import Groups, Variables, as_matrix, fit_equations
 from .graph import graph_names, read_graph
 
 
@@ -124,10 +124,10 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
         self.groups_ = groups.labels
         rows = Variables(features, Groups.of(self._group_names, self.groups_, groups.codes))
         weight = data.targets.weight
-        self._equations = [
-            fit_equation(equation, rows, weight, self.estimator, intersectional=self.intersectional)
-            for equation in read_graph(self.parents, self._schema, self._group_names)
-        ]
+        equations = read_graph(self.parents, self._schema, self._group_names)
+        self._equations = fit_equations(
+            equations, rows, weight, self.estimator, intersectional=self.intersectional
+        )
         self.descendants_ = [names[equation["column"]] for equation in self._equations]
         return self
 

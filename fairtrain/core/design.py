@@ -25,6 +25,9 @@ _CENTRE_ROWS = 512
 # Below these sizes compressing does not pay; above, the copy matters more than the time.
 _COMPRESSED_SIZES = (2**18, 2**27)
 _COMPRESSED_DENSITY = 0.2
+_ROUGH_WIDTH = 200
+_ROUGH_SIZES = (2**19, 2**26)
+_ROUGH_SQUARES = 1e24  # a sum of squares that leaves products far from overflow
 # BLAS does about this many multiplications in the time that a sparse product does one.
 _SPARSE_PRODUCT_COST = 100
 
@@ -40,9 +43,15 @@ class Block:
     intercept: bool
 
     def __post_init__(self) -> None:
-        # matmul keeps the GIL when its result is short; dot does not, but copies strided rows.
-        self._product: Any = np.dot if self.dense.flags.c_contiguous else np.matmul
         self.transposed: Any = None if self.sparse is None else self.sparse.T
+
+    def _times(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """A product with the dense columns, taken in their own precision."""
+        # matmul keeps the GIL when its result is short; dot does not, but copies strided rows.
+        product: Any = np.dot if self.dense.flags.c_contiguous else np.matmul
+        if self.dense.dtype == float:
+            return product(left, right)
+        return product(np.asarray(left, np.float32), np.asarray(right, np.float32)).astype(float)
 
     def take(self, part: slice) -> "Block":
         rows = range(self.rows.start, self.rows.stop)[part]
@@ -53,7 +62,7 @@ class Block:
     def scores(self, theta: np.ndarray) -> np.ndarray:
         """``X @ theta``."""
         weights = theta[: len(self.centre)]
-        scores = self._product(self.dense, weights)
+        scores = self._times(self.dense, weights)
         scores += (theta[-1] if self.intercept else 0.0) - self.centre @ weights
         if self.sparse is not None:
             scores += self.sparse @ theta[len(weights) : len(theta) - self.intercept]
@@ -62,9 +71,8 @@ class Block:
     def sums(self, values: np.ndarray) -> np.ndarray:
         """``values @ X``, for one value for each row or a stack of them."""
         rest = None if self.sparse is None else (self.transposed @ values.T).T
-        return self._assemble(
-            self._product(values, self.dense), rest, values.sum(axis=-1, keepdims=True)
-        )
+        totals = values.sum(axis=-1, keepdims=True)
+        return self._assemble(self._times(values, self.dense), rest, totals)
 
     def cell_sums(self, values: np.ndarray, cells: np.ndarray, n_cells: int) -> np.ndarray:
         """``values @ X`` within each cell. The cost does not grow with the number of cells."""
@@ -92,8 +100,12 @@ class Block:
 
     def squares(self, weights: np.ndarray) -> np.ndarray:
         """The diagonal of ``gram``."""
-        centred = self.dense - self.centre
-        parts = [np.dot(weights, np.square(centred, out=centred))]
+        if self.centre.any():
+            centred = self.dense - self.centre
+            squared = np.square(centred, out=centred)
+        else:
+            squared = np.square(self.dense)
+        parts = [np.dot(weights.astype(squared.dtype, copy=False), squared).astype(float)]
         if self.sparse is not None:
             parts.append(self.transposed.power(2) @ weights)
         return np.concatenate([*parts, [weights.sum()] * self.intercept])
@@ -135,8 +147,15 @@ class Design:
     """Dense and sparse columns side by side. ``dense`` may be float32 or memory-mapped."""
 
     def __init__(
-        self, dense: np.ndarray, sparse: Any, intercept: bool, centre: np.ndarray | None = None
+        self,
+        dense: np.ndarray,
+        sparse: Any,
+        intercept: bool,
+        centre: np.ndarray | None = None,
+        *,
+        is_rough: bool = False,
     ) -> None:
+        self.is_rough = is_rough
         self.dense, self.sparse, self.intercept = dense, sparse, intercept
         self.n_rows, n_dense = dense.shape
         self.n_features = n_dense + (0 if sparse is None else sparse.shape[1])
@@ -185,6 +204,25 @@ class Design:
         parts = np.concatenate(values, dtype=float), np.concatenate(columns), starts
         return type(self)(dense[:, :0], sparse.csr_array(parts, shape=dense.shape), self.intercept)
 
+    def rough(self) -> Self | None:
+        """A copy that computes in single precision, if that pays and its entries allow it.
+
+        A pass over wide dense rows waits for memory, so half the bytes are over twice as fast.
+        """
+        dense = self.dense
+        if dense.shape[1] < _ROUGH_WIDTH or not _ROUGH_SIZES[0] < dense.size < _ROUGH_SIZES[1]:
+            return None
+        single = np.empty(dense.shape, np.float32)
+
+        def fill(block: Block) -> bool:
+            with np.errstate(over="ignore"):
+                part = np.subtract(block.dense, self.centre, out=single[block.rows]).ravel()
+                return bool(np.dot(part, part) < _ROUGH_SQUARES)
+
+        if not all(list(map_blocks(fill, self._blocks))):
+            return None
+        return type(self)(single, self.sparse, self.intercept, 0 * self.centre, is_rough=True)
+
     def _split(self) -> list[slice]:
         # Each block returns vectors as wide as the matrix, which must stay the smaller part.
         n_blocks = math.ceil(self.pass_work() / max(_BLOCK_ENTRIES, 64 * self.width))
@@ -225,7 +263,8 @@ class Design:
             dense = block.dense.astype(float)
             return function(Block(block.rows, dense, self.centre, block.sparse, self.intercept))
 
-        return map_blocks(function if self.dense.dtype == float else in_double, self._blocks)
+        as_stored = self.is_rough or self.dense.dtype == float
+        return map_blocks(function if as_stored else in_double, self._blocks)
 
     def total(self, function: Callable[[Block], Sequence[Any]]) -> list[Any]:
         """Add up each of the values that ``function`` returns for a block."""
@@ -241,7 +280,9 @@ class Design:
         return scores
 
     def toarray(self) -> np.ndarray:
-        return np.concatenate(list(self.map(Block.toarray)))
+        array = np.empty((self.n_rows, self.width))
+        list(self.map(lambda block: array.__setitem__(block.rows, block.toarray())))
+        return array
 
     def uncentred(self) -> Any:
         """The features as one sparse or dense matrix, for solvers that want it whole."""
@@ -253,7 +294,8 @@ class Design:
         """The cost of one pass over the rows, in dense matrix entries."""
         # A sparse entry also costs an index and a scattered access.
         scattered = 0 if self.sparse is None else 2 * self.sparse.nnz
-        return self.n_entries + scattered + _ENTRIES_PER_ROW * self.n_rows
+        saved = 3 * self.dense.size // 4 if self.is_rough else 0
+        return self.n_entries - saved + scattered + _ENTRIES_PER_ROW * self.n_rows
 
     def gram_work(self) -> float:
         """The cost of one Gram matrix, in the same unit."""

@@ -248,8 +248,10 @@ def _checked(features: Features, allow_nan: bool) -> Features:
     X = features.numeric
     values = X.data if sparse.issparse(X) else X
     # A sum is finite only if every term is, and BLAS takes it with no temporary of X's size.
+    # But trees come next if NaN is allowed, and BLAS's threads would spin on and slow theirs.
     with np.errstate(all="ignore"):
-        total = values @ np.ones(X.shape[1], X.dtype) if values.ndim == 2 else values
+        by_blas = values.ndim == 2 and not allow_nan
+        total = values @ np.ones(X.shape[1], X.dtype) if by_blas else values
         if not np.isfinite(total.sum()):
             refuse_non_finite(features, allow_nan)
     return features

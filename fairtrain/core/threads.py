@@ -44,7 +44,8 @@ def block_threads() -> Iterator[None]:
         _shared["users"] += 1
         n_threads = min(_shared["allowed"], default=1) // _shared["users"]
     # joblib polls for results every 10 ms, which is ten passes over a data set such as Adult.
-    _local.pool = ThreadPoolExecutor(n_threads) if n_threads > 1 else None
+    _local.pool = ThreadPoolExecutor(n_threads - 1) if n_threads > 1 else None
+    _local.n_threads = n_threads
     try:
         yield
     finally:
@@ -60,4 +61,9 @@ def block_threads() -> Iterator[None]:
 def map_blocks(function: Callable[[Item], Result], blocks: Sequence[Item]) -> Iterable[Result]:
     """``map``, in order, on the threads of the enclosing ``block_threads`` if there is one."""
     pool = getattr(_local, "pool", None)
-    return pool.map(function, blocks) if pool and len(blocks) > 1 else map(function, blocks)
+    if not pool or len(blocks) < 2:
+        return map(function, blocks)
+    # The caller takes a share. If it only waited, the workers would often wake on the same core.
+    turns = _local.n_threads
+    futures = {i: pool.submit(function, block) for i, block in enumerate(blocks) if i % turns}
+    return (futures.pop(i).result() if i % turns else function(b) for i, b in enumerate(blocks))

@@ -129,8 +129,10 @@ def flip_test(
         moved = take_rows(groups, donors)
         if isinstance(groups, pd.DataFrame | pd.Series):  # a model may align them with X
             moved = moved.set_axis(groups.index)
-        flipped = _with_columns_of(X, own, donors), moved
-        decision, probability = _respond(model, *flipped, classes, pos_label) - before
+        others, change = np.flatnonzero(partition.codes != group), np.zeros_like(before)
+        flipped = take_rows(_with_columns_of(X, own, donors), others), take_rows(moved, others)
+        change[:, others] = _respond(model, *flipped, classes, pos_label) - before[:, others]
+        decision, probability = change
         changes = [abs(decision), decision.clip(min=0), (-decision).clip(min=0), probability]
         means.append([mean_by_group(change) for change in changes])
     source, target = np.nonzero(~np.eye(partition.n_groups, dtype=bool))

@@ -15,10 +15,12 @@ from ..core.parameters import check_integer
 from ..core.splits import stratified_positions
 from ..core.standardised import Standardised
 from ..core.stored import public
+from ..core.threads import block_threads
 from ..core.training import Targets
 
 # Boosting grows a tree for each group in each round, and needs dense rows.
 _MOST_BOOSTED_GROUPS = 10
+_MOST_NATIVE_LEVELS = 254  # scikit-learn's limit, less one for a missing level
 # A sample keeps this many rows of each group, as long as that makes no more than the second figure:
 # a forest's memory is the rows times the groups.
 _FEWEST_SAMPLED_ROWS = 200
@@ -80,17 +82,17 @@ def group_recoverability(
     groups = np.unique(partition.codes[rows], return_inverse=True)[1]
     weight = stands_for if weight is None else stands_for * weight[rows]
     weight /= weight.mean()
-    matrix = _probe_matrix(features.take(rows))
     prior = np.bincount(groups, weight) / len(rows)
 
-    scores = {}
-    for name, probe in _probes(sparse.issparse(matrix), len(prior), random_state).items():
+    # scikit-learn bins weighted rows far more slowly, which a sample's rounding is not worth.
+    is_weighted, scores = np.ptp(weight) > 0.01, {}
+    for name, (probe, matrix) in _probes(features.take(rows), len(prior), random_state).items():
         probabilities = np.empty((len(rows), len(prior)))
         for fold in range(cv):
             train = folds != fold
-            # Equal weights are left out, since scikit-learn bins weighted rows far more slowly.
-            probe.fit(matrix[train], groups[train], weight[train] if np.ptp(weight) else None)
-            probabilities[~train] = probe.predict_proba(matrix[~train])
+            with block_threads():  # the BLAS threads of NumPy and SciPy would fight the trees'
+                probe.fit(matrix[train], groups[train], weight[train] if is_weighted else None)
+                probabilities[~train] = probe.predict_proba(matrix[~train])
         scores[name] = _scores(groups, probabilities, weight, prior)
     scores["chance"] = [0.5, 1 / len(prior), prior.max()]
     columns = ["auc", "balanced_accuracy", "accuracy"]
@@ -135,17 +137,24 @@ def _probe_matrix(features: Features) -> Any:
     return matrix
 
 
-def _probes(is_sparse: bool, n_groups: int, random_state: Any) -> dict[str, Any]:
+def _probes(features: Features, n_groups: int, random_state: Any) -> dict[str, tuple[Any, Any]]:
+    """Each probe, with the matrix that it reads."""
     from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
     from sklearn.linear_model import LogisticRegression
 
-    if is_sparse or n_groups > _MOST_BOOSTED_GROUPS:
-        trees = RandomForestClassifier(50, min_samples_leaf=5, random_state=random_state)
-    else:
-        trees = HistGradientBoostingClassifier(
-            early_stopping=False, l2_regularization=1.0, random_state=random_state
-        )
-    return {"linear": LogisticRegression(max_iter=1000), "trees": trees}
+    matrix, n_numeric = _probe_matrix(features), features.numeric.shape[1]
+    linear = LogisticRegression(max_iter=1000), matrix
+    has_few_levels = 0 < max(features.level_counts, default=0) <= _MOST_NATIVE_LEVELS
+    if n_groups > _MOST_BOOSTED_GROUPS or (sparse.issparse(matrix) and not has_few_levels):
+        forest = RandomForestClassifier(50, min_samples_leaf=5, random_state=random_state)
+        return {"linear": linear, "trees": (forest, matrix)}
+    trees = HistGradientBoostingClassifier(
+        early_stopping=False, l2_regularization=1.0, random_state=random_state
+    )
+    if has_few_levels:  # a column of codes costs the trees no more than one of its indicators
+        matrix = np.column_stack([features.numeric, *features.codes])
+        trees.set_params(categorical_features=np.arange(matrix.shape[1]) >= n_numeric)
+    return {"linear": linear, "trees": (trees, matrix)}
 
 
 def _scores(

@@ -20,6 +20,7 @@ _CHEAP_HESSIAN = 6.0  # in iterations; a dearer one is put off until the diagona
 _LONGEST_CORRECTION = 0.1  # twice the loss that one step may spend on nonlinear constraints
 _LEAST_DAMPING = 1e-10
 _ROUNDING = 1e-13  # a line search cannot see a smaller share of the objective
+_SINGLE_ROUNDING = 3e-7
 _SMALLEST_OBJECTIVE = 1e-3  # separable classes drive the loss to 0, and a relative test with it
 
 
@@ -135,8 +136,12 @@ def minimize(
         reached, length = _line_search(problem, point, limits, curvature, step, penalty)
         n_iter += 1
         prices = step.multipliers
-        if reached is None or length < 0.05:
+        # A diagonal overshoots along correlated columns, which the update below learns from.
+        learns = problem.linear and curvature.factor is None
+        if reached is None or (length < 0.05 and not learns):
             point = reached or point
+            if problem.design.is_rough:  # whatever is wrong, double precision will see it better
+                break
             if fresh:
                 if damping > 1 or step.size < _ROUNDING * abs(point.objective):
                     break
@@ -182,7 +187,7 @@ def _line_search(
     def merit(at: Point) -> float:
         return at.objective + (penalty and penalty * limits.violation(at.values))
 
-    before = merit(point)
+    before = merit(point) + problem.design.is_rough * _SINGLE_ROUNDING * abs(point.objective)
     slope = min(float(point.gradient @ step.direction) - penalty * step.repair, 0.0)
     length = 1.0
     for attempt in range(8):

@@ -26,6 +26,7 @@ _SHARPENING = (7 / 15, 3 / 15)  # the later stages, as shares of the first blur
 _SMOOTH_TOL = 1e-4
 _SMALL_GROUP = 150  # rows; below this, single rows decide whether a bound holds
 _WANDER_WORK = 2e7  # matrix entries for one walk
+_COLD_WORK = 1e6  # matrix entries in a pass
 _ACCEPTABLE_LOSS = 0.002  # of accuracy, between the smoothed optimum and the landed model
 
 
@@ -39,7 +40,7 @@ class RateFit:
 
 
 class RateSolver:
-    """Solves one data set under any number of bounds, each from where the last one ended."""
+    """Solves one data set under any number of bounds, a large one from where the last ended."""
 
     def __init__(
         self,
@@ -110,7 +111,10 @@ class RateSolver:
             constraints = RateConstraints(self.cells, bound, self.free_tables)
             problem = RateProblem(self.loss, constraints, self.threshold, self.blur, self.chances)
             smooth = self._smooth_optimum(problem, bound, problem.evaluate(self.free.theta))
-        self._warm = kinds, problem, smooth
+        # Where the search ends depends on its start. While a cold one is cheap, a sweep takes it,
+        # and so gives the very models that single fits would.
+        if self.design.pass_work() > _COLD_WORK:
+            self._warm = kinds, problem, smooth
         return problem, smooth
 
     def _is_dear(self, point: Point) -> bool:

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from scipy.special import entr
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -241,3 +242,36 @@ def test_a_list_bounds_each_criterion(problem):
     scores = model.decision_function(X)
     assert covariance(scores, groups) <= 0.01 + 1e-8
     assert covariance(np.minimum(0, scores)[y == 1], groups[y == 1]) <= 0.01 + 1e-8
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("shape", [(200, 3000), (800, 800), (2500, 250)])
+@pytest.mark.parametrize("kind", ["plain", "factors", "scaled", "huge", "repeated", "float32"])
+def test_wide_rows_reach_the_optimum_from_their_cheaper_starts(shape, kind):
+    rng = np.random.default_rng(0)
+    X, groups = rng.standard_normal(shape), rng.integers(2, size=shape[0])
+    X[:, :5] += groups[:, None]
+    y = (X[:, :10].sum(axis=1) + 2 * rng.logistic(size=len(X)) > 2).astype(int)
+    if kind == "factors":
+        X += rng.standard_normal((shape[0], 8)) @ rng.standard_normal((8, shape[1]))
+    elif kind == "scaled":
+        X = X * np.exp(rng.standard_normal(shape[1])) + 1e4
+    elif kind == "huge":  # beyond single precision
+        X[:, 0] *= 1e40
+    elif kind == "repeated":
+        X[100:200] = X[:100]
+    X = X.astype(np.float32) if kind == "float32" else X
+    model = fit(X, y, groups)
+    scores = model.decision_function(X)
+    assert covariance(scores, groups) < 1e-8
+
+    # Weak duality: any multiplier and any probabilities with the labels' mean bound the optimum.
+    X, w, p = X - X.mean(axis=0, dtype=float), model.coef_[0], model.predict_proba(X)[:, 1]
+    reached = np.logaddexp(0, (1 - 2 * y) * scores).sum() + w @ w / 2
+    assert model.objective_ * len(y) == pytest.approx(reached, rel=1e-7)
+    if kind == "huge":
+        return  # the bound below would be lost in that column's rounding
+    pull, normal = (y - p) @ X, (groups - groups.mean()) @ X
+    pull -= normal * (normal @ pull) / (normal @ normal)
+    least = (entr(p) + entr(1 - p)).sum() - pull @ pull / 2 + (y - p) @ (X @ w - scores)
+    assert reached == pytest.approx(least, rel=1e-6)

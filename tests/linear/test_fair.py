@@ -174,3 +174,15 @@ def test_the_small_group_warning_counts_rows_whatever_their_sampling_weights(uni
     weight = np.random.default_rng(0).uniform(1, 2, len(y)) * np.where(groups == "most", 1, unit)
     with pytest.warns(FairnessWarning, match=r"groups 'few' \(the smallest has 20 rows\)"):
         FairLogisticRegression().fit(X, y, weight, sensitive_features=groups)
+
+
+def test_a_sweep_of_a_small_table_gives_the_models_of_single_fits():
+    rng = np.random.default_rng(0)
+    groups = rng.integers(2, size=800)
+    X = rng.standard_normal((800, 5)) + groups[:, None] * [1, 1, 0, 0, 0]
+    y = (X.sum(axis=1) + 2 * rng.logistic(size=800) > 1).astype(int)
+    bounds = [0.2, 0.1, 0.05, 0.005]
+    path = FairLogisticRegression()._fit_path(X, y, "max_difference", bounds, None, groups)
+    for bound, swept in zip(bounds, path, strict=True):
+        single = FairLogisticRegression(max_difference=bound).fit(X, y, sensitive_features=groups)
+        np.testing.assert_array_equal(swept.coef_, single.coef_)

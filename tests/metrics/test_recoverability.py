@@ -74,7 +74,7 @@ def test_the_sample_does_not_grow_with_the_number_of_groups(monkeypatch):
             fitted.append(len(X))
             return super().fit(X, y)
 
-    monkeypatch.setattr(recoverability, "_probes", lambda *_: {"guess": Guess()})
+    monkeypatch.setattr(recoverability, "_probes", lambda X, *_: {"guess": (Guess(), X.numeric)})
     groups = np.arange(40_000) % 200
     group_recoverability(groups[:, None], sensitive_features=groups, cv=2)
     assert sum(fitted) == 20_000
