@@ -70,17 +70,17 @@ def lego(data: Data) -> Any:
     return model.fit(data.X, data.y)
 
 
-def plain_booster(ours: Any) -> Any:
+def plain_booster(ours: Any, n_jobs: int = 0) -> Any:
     """LightGBM with our estimator's tree parameters and rounds."""
     from lightgbm import LGBMClassifier
 
     parameters = {name: getattr(ours, name) for name in _TREE_PARAMETERS}
     # With n_jobs=0 it takes as many threads as OpenMP is allowed, as ours does.
-    return LGBMClassifier(**parameters, n_jobs=0, verbose=-1)
+    return LGBMClassifier(**parameters, n_jobs=n_jobs, verbose=-1)
 
 
-def lightgbm(data: Data, ours: Any) -> Any:
-    return plain_booster(ours).fit(data.X, data.y)
+def lightgbm(data: Data, ours: Any, n_jobs: int = 0) -> Any:
+    return plain_booster(ours, n_jobs).fit(data.X, data.y)
 
 
 def as_grown(fitted: Any, n_trees: int) -> Any:

@@ -106,7 +106,10 @@ def two_groups(data: Data, estimator: Any) -> list[Entry]:
 
 
 def lightgbm(data: Data, estimator: Any) -> list[Entry]:
-    return [Entry("LightGBM", partial(peers.lightgbm, data, estimator), of_model(data, estimator))]
+    return [
+        Entry(name, partial(peers.lightgbm, data, estimator, n_jobs), of_model(data, estimator))
+        for name, n_jobs in (("LightGBM", 0), ("LightGBM, 1 thread", 1))
+    ]
 
 
 def lightgbm_as_grown(data: Data, estimator: Any) -> list[Entry]:

@@ -12,7 +12,8 @@ from ..core.training import Targets
 
 _PLENTY = 10_000  # held rows behind a rate; its standard error is then at most 0.005
 _FEW_ROWS = 20_000  # below this, the trees gain from more folds; an even number suits the cores
-_FEWEST_TREES = 10  # in one fold
+_TREES_FOR_A_PAIR = 50  # folds share the trees, and with too few each, they fit poorly
+_FEWEST_TREES = 20  # for any folds at all
 
 
 def held_parts(
@@ -26,7 +27,8 @@ def held_parts(
     counts = np.concatenate([rate.trials(table) for table in tables for rate in rates])
     if counts[counts > 0].min() / 10 >= _PLENTY:
         return [_one_part(targets, positions, 0.1)]
-    n_folds = min(6 if len(targets) < _FEW_ROWS else 4, n_trees // _FEWEST_TREES)
+    n_pairs = max(n_trees // _TREES_FOR_A_PAIR, int(n_trees >= _FEWEST_TREES))
+    n_folds = min(6 if len(targets) < _FEW_ROWS else 4, 2 * n_pairs)
     folds = (positions * n_folds).astype(np.int8)
     parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     return parts if len(parts) > 1 else [_one_part(targets, positions, 0.5)]

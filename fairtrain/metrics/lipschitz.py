@@ -15,7 +15,7 @@ from ..core.splits import shuffled_rows
 from ..core.stored import public
 from .calibration import read_scores
 
-_PAIRS_AT_ONCE = 2**19
+_PAIRS_AT_ONCE = 2**18
 
 
 @public("fairtrain.metrics")

@@ -193,7 +193,9 @@ class BoostSolver:
             # With so few coefficients, many rows bear a sharp blur, and a wide one would mislead.
             blur = float(np.clip(13 / np.sqrt(len(self.held)), 0.05, 0.3))
             problem = loss, Cells(self.held), self.threshold, self.class_weights
-            self._solvers[used] = RateSolver(*problem, 1e-6, 100, blur=blur, chances=self._chances)
+            self._solvers[used] = RateSolver(
+                *problem, 1e-6, 100, blur=blur, chances=self._chances, may_start_warm=False
+            )
             # The floors of precision bounds are those of the trees on the labels alone.
             self._solvers[used].free_tables = self.free_tables
         return self._solvers[used]

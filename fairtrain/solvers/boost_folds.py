@@ -38,8 +38,8 @@ class Fold:
 
     def columns(self, rows: np.ndarray | slice) -> np.ndarray:
         """These rows' raw score by each ensemble."""
-        log_odds = logit(np.clip(self.chances[rows], 1e-300, 1 - 1e-16))
-        return np.column_stack([log_odds, *(each.output[rows] for each in self.ensembles[1:])])
+        outputs = [self._log_odds, *(each.output for each in self.ensembles[1:])]
+        return np.array([output[rows] for output in outputs]).T
 
     def grow_labels(
         self,
@@ -53,6 +53,7 @@ class Fold:
                 self.targets.positive, weight, n_rounds, patience, on_round, objective="binary"
             )
         ]
+        self._log_odds = logit(np.clip(self.chances, 1e-300, 1 - 1e-16))
 
     def grow_correction(
         self, contrast: Contrast, n_rounds: int, stops_early: bool, on_round: Callable[[], Any]

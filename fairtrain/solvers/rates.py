@@ -26,7 +26,7 @@ _SHARPENING = (7 / 15, 3 / 15)  # the later stages, as shares of the first blur
 _SMOOTH_TOL = 1e-4
 _SMALL_GROUP = 150  # rows; below this, single rows decide whether a bound holds
 _WANDER_WORK = 2e7  # matrix entries for one walk
-_COLD_WORK = 1e6  # matrix entries in a pass
+_COLD_WORK = 1.5e5  # matrix entries in a pass
 _ACCEPTABLE_LOSS = 0.002  # of accuracy, between the smoothed optimum and the landed model
 
 
@@ -53,6 +53,7 @@ class RateSolver:
         *,
         blur: float = _BLUR,
         chances: np.ndarray | None = None,
+        may_start_warm: bool = True,
     ) -> None:
         """``blur`` and ``chances`` are those of the first ``RateProblem``."""
         self.blur, self.chances = blur, chances
@@ -64,6 +65,9 @@ class RateSolver:
         self.free = solve_convex(Problem(loss), tol=tol, max_iter=max_iter)
         self._free_selected = self._selected(self.free.theta)
         self.free_tables = cells.tables(self._free_selected)
+        # Where the search ends depends on its start. While a cold one is cheap, a sweep takes it,
+        # and so gives the very models that single fits would.
+        self._starts_warm = may_start_warm and self.design.pass_work() > _COLD_WORK
         self._warm: tuple[tuple[bool, bool], RateProblem, Solution] | None = None
 
     def _selected(self, theta: np.ndarray) -> np.ndarray:
@@ -111,9 +115,7 @@ class RateSolver:
             constraints = RateConstraints(self.cells, bound, self.free_tables)
             problem = RateProblem(self.loss, constraints, self.threshold, self.blur, self.chances)
             smooth = self._smooth_optimum(problem, bound, problem.evaluate(self.free.theta))
-        # Where the search ends depends on its start. While a cold one is cheap, a sweep takes it,
-        # and so gives the very models that single fits would.
-        if self.design.pass_work() > _COLD_WORK:
+        if self._starts_warm:
             self._warm = kinds, problem, smooth
         return problem, smooth
 

@@ -153,14 +153,14 @@ def plain_lightgbm(X, y, held, rounds, step, **settings):
 def test_a_bound_that_is_met_already_gives_the_mean_of_plain_lightgbm_folds():
     X, y, groups = make()
     model = fit(
-        X, y, groups, max_difference=1, n_estimators=60, early_stopping_rounds=None, **TREES
+        X, y, groups, max_difference=1, n_estimators=150, early_stopping_rounds=None, **TREES
     )
     parts = split(y, groups)
     np.testing.assert_array_equal(np.sort(np.concatenate(parts)), np.arange(len(y)))
-    folds = [plain_lightgbm(X, y, held, 10, 1 - 0.95**6) for held in parts]
+    folds = [plain_lightgbm(X, y, held, 25, 1 - 0.95**6) for held in parts]
     scores = np.array([fold.predict(X, raw_score=True) for fold in folds])
     np.testing.assert_allclose(model.decision_function(X), scores.mean(axis=0), atol=1e-9)
-    assert (model.n_folds_, model.n_trees_, model.n_estimators_) == (6, 60, 60)
+    assert (model.n_folds_, model.n_trees_, model.n_estimators_) == (6, 150, 150)
     unseen = np.empty(len(y))
     for row, held in zip(scores, parts, strict=True):
         unseen[held] = row[held]
