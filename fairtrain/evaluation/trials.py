@@ -151,6 +151,7 @@ def _trials(method: Method, train: Rows, test: Rows, scorer: Any, on_train: bool
                 trial = _measure(model, inputs, parts, scorer)
         except Exception as error:
             trial = Trial(detached(error))
+        del model  # an error's traceback can lead back to this frame, and the cycle holds the rows
         trials.append(replace(trial, seconds=seconds))
         started = time.perf_counter()
     return trials
