@@ -39,6 +39,7 @@ def detached(error: Exception) -> Exception:
         copy: Exception = pickle.loads(pickle.dumps(error))
     except Exception:
         copy = RuntimeError(f"{type(error).__name__}: {error}")
+    copy.__traceback__ = copy.__context__ = None  # Dask teaches pickle to bring frames along
     copy.__cause__ = RuntimeError("".join(traceback.format_exception(error)))
     return copy
 
