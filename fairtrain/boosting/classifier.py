@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 from scipy import sparse
-from sklearn.base import clone
 from sklearn.utils import check_random_state
 
 from ..core.bounded import Attempt, BoundedMixin
@@ -27,7 +26,6 @@ from ..core.features import (
 )
 from ..core.parameters import check_flags, check_integer, check_number
 from ..core.stored import public
-from ..core.sweeps import bound_sweep
 from ..core.training import Targets, TrainingSet, class_weights
 from ..solvers.boost import BoostSolver, Schedule
 from ..solvers.boost_trees import BinnedRows, import_lightgbm, leaves_for, raw_scores, weighted_sum
@@ -267,12 +265,11 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
 
     def _attempt(self, task: _Task, bound: Bound) -> Attempt[_Trees]:
         """If the folds' mean would not keep the bound, trees are grown again without folds."""
-        for grown in (lambda: task.solver, task.one_part):
-            solver = grown()
+        solver, mixture = task.solver, task.solver.solve(bound)
+        if solver.mean_breaks(bound, mixture):
+            solver = task.one_part()
             mixture = solver.solve(bound)
-            tables = solver.held.tables(self._selects(self._sign * solver.held_scores(mixture)))
-            if not solver.mean_breaks(bound, mixture):
-                break
+        tables = solver.held.tables(self._selects(self._sign * solver.held_scores(mixture)))
         terms = [(ensemble, self._sign * weight) for ensemble, weight in solver.terms(mixture)]
         trees = _Trees(weighted_sum(terms, self._sign * mixture.offset), solver)
         return Attempt(trees, "the validation rows", solver.held, tables, solver.free_tables)
@@ -283,18 +280,8 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
     def _log_odds(self, features: Features) -> np.ndarray:
         return raw_scores(self._model, tree_matrix(features), self._n_threads)
 
-    def _sweep(
-        self,
-        X: Any,
-        y: Any,
-        n_points: int,
-        sample_weight: Any = None,
-        sensitive_features: Any = None,
-    ) -> tuple[str, list[float]]:
-        self._check_parameters()
-        plain = clone(self).set_params(confidence=None)
-        task = plain._prepare(X, y, sample_weight, sensitive_features)
-        return bound_sweep(self, task.solver.free_tables, n_points)
+    def _unconstrained_tables(self, prepared: _Task) -> list[np.ndarray]:
+        return prepared.solver.free_tables
 
     @property
     def booster_(self) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from sklearn.base import clone
 
 from .bounds import Bound, BoundNotMetError
 from .certify import certify, check_confidence
@@ -12,6 +13,7 @@ from .criteria import Criterion, gaps
 from .diagnostics import check_comparable, reported_gaps, warn_if_useless, warn_small_groups
 from .estimator import GroupFitMixin
 from .parameters import check_number
+from .sweeps import bound_sweep
 from .training import Targets, TrainingSet, read_training_set
 
 Model = TypeVar("Model")
@@ -54,6 +56,24 @@ class BoundedMixin(GroupFitMixin):
         targets = data.targets
         check_comparable(targets, targets.tables(targets.positive), self._bound.rates)
         return data
+
+    def _unconstrained_tables(self, prepared: Any) -> Sequence[np.ndarray]:
+        raise NotImplementedError
+
+    def _sweep(
+        self,
+        X: Any,
+        y: Any,
+        n_points: int,
+        sample_weight: Any = None,
+        sensitive_features: Any = None,
+    ) -> tuple[str, list[float]]:
+        plain = clone(self)
+        plain._check_parameters()
+        prepared = plain.set_params(confidence=None)._prepare(
+            X, y, sample_weight, sensitive_features
+        )
+        return bound_sweep(self, self._unconstrained_tables(prepared), n_points)
 
     def _meet_bound(
         self,

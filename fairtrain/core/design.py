@@ -274,15 +274,17 @@ class Design:
             totals = [total + value for total, value in zip(totals, result, strict=True)]
         return totals
 
+    def _stacked(self, function: Callable[[Block], np.ndarray], *row_shape: int) -> np.ndarray:
+        """Each block's rows of the result, written in place so that none is held twice."""
+        result = np.empty((self.n_rows, *row_shape))
+        list(self.map(lambda block: result.__setitem__(block.rows, function(block))))
+        return result
+
     def scores(self, theta: np.ndarray) -> np.ndarray:
-        scores = np.empty(self.n_rows)
-        list(self.map(lambda block: scores.__setitem__(block.rows, block.scores(theta))))
-        return scores
+        return self._stacked(lambda block: block.scores(theta))
 
     def toarray(self) -> np.ndarray:
-        array = np.empty((self.n_rows, self.width))
-        list(self.map(lambda block: array.__setitem__(block.rows, block.toarray())))
-        return array
+        return self._stacked(Block.toarray, self.width)
 
     def uncentred(self) -> Any:
         """The features as one sparse or dense matrix, for solvers that want it whole."""

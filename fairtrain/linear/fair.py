@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from ..core.bounded import Attempt, BoundedMixin
 from ..core.bounds import Bound
@@ -14,7 +13,6 @@ from ..core.criteria import Criterion
 from ..core.design import linear_scores
 from ..core.features import Features, encode_features
 from ..core.stored import public
-from ..core.sweeps import bound_sweep
 from ..core.training import Targets, class_weights
 from ..solvers.cells import Cells
 from ..solvers.rates import RateFit, RateSolver
@@ -151,15 +149,5 @@ class FairLogisticRegression(BoundedMixin, LinearClassifier):
         log_odds = linear_scores(features, *task.design.to_coefficients(self._sign * fit.theta))
         return self._selects(log_odds)
 
-    def _sweep(
-        self,
-        X: Any,
-        y: Any,
-        n_points: int,
-        sample_weight: Any = None,
-        sensitive_features: Any = None,
-    ) -> tuple[str, list[float]]:
-        self._check_parameters()
-        plain = clone(self).set_params(confidence=None)
-        task = plain._prepare(X, y, sample_weight, sensitive_features).fitting
-        return bound_sweep(self, task.solver.free_tables, n_points)
+    def _unconstrained_tables(self, prepared: _Task) -> list[np.ndarray]:
+        return prepared.fitting.solver.free_tables
