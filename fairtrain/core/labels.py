@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .columns import as_column, factorize, sort_values
+from .columns import as_builtin, as_column, factorize, sort_values
 from .groups import check_spellings
-from .notices import listing
+from .notices import listing, warn
 
 
 def read_labels(
@@ -17,6 +17,7 @@ def read_labels(
 
     Returns the sorted classes, the positive one, and for each column whether each row has it.
     Without ``needs_pos_label`` the result is the same for either class, so the second will do.
+    Decisions (``y_pred``) may all be alike, and then the other class may stay unknown.
     """
     factorized = [_read_column(name, column) for name, column in columns.items()]
     classes = sort_values(list(dict.fromkeys(x for _, values in factorized for x in values)))
@@ -29,7 +30,9 @@ def read_labels(
             f"{listing(classes)}."
         )
     if len(classes) < 2:
-        raise ValueError(f"Found only one class in {names}, {listing(classes)}; two are needed.")
+        if "y_pred" not in columns:
+            raise ValueError(f"Found only one class in {names}, {classes[0]!r}; two are needed.")
+        classes = with_label("pos_label", pos_label, classes)
     pos_label = resolve_label("pos_label", pos_label, classes, required=needs_pos_label)
     positives = [
         codes == values.index(pos_label) if pos_label in values else np.zeros(len(codes), bool)
@@ -43,6 +46,20 @@ def implies_pos_label(classes: Sequence[Any]) -> bool:
     return list(classes) in ([0, 1], [-1, 1])
 
 
+def with_label(name: str, label: Any, classes: list[Any]) -> list[Any]:
+    """The classes, and where the rows show only one, the other that ``label`` names or implies."""
+    if len(classes) > 1 or label in classes:
+        return classes
+    (seen,) = classes
+    if label is None:
+        other = type(seen)(seen != 1) if seen in (-1, 0, 1) else None
+        return classes if other is None else sort_values([seen, other])
+    classes = sort_values([seen, as_builtin(label)])
+    if not implies_pos_label(classes):  # a misspelt label would look just the same
+        warn(f"Every label is {seen!r}, so {name}={label!r} is taken as a class that no row has.")
+    return classes
+
+
 def resolve_label(name: str, label: Any, classes: Sequence[Any], *, required: bool = True) -> Any:
     """The class that the parameter ``name`` stands for."""
     classes = list(classes)
@@ -52,7 +69,7 @@ def resolve_label(name: str, label: Any, classes: Sequence[Any], *, required: bo
                 f"The labels are {listing(classes)}, and the result depends on which is the "
                 f"positive one. Pass {name}, the event whose rates are counted."
             )
-        return classes[1]
+        return classes[-1]
     if label not in classes:
         raise ValueError(f"{name}={label!r} is not one of the labels, {listing(classes)}.")
     return classes[classes.index(label)]
