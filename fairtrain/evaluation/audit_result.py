@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.criteria import COUNT_NAMES, CRITERIA, RATES, gaps, rates_of
+from ..core.criteria import COUNT_NAMES, CRITERIA, RATES, Rate, gaps, rates_of
 from ..core.notices import listing
 from ..core.parameters import check_choice
 from ..core.stored import public
@@ -23,12 +23,13 @@ FEWEST_ROWS_IN_A_BIN = 5
 _DECISION_RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
 _WEIGHT_NOTES = {
     "repeated rows": (
-        "The weights are whole numbers, so the intervals count them as repeated rows. If they are "
-        "survey weights, divide them by their mean; these intervals are then too narrow."
+        "The weights are taken as counts of observed rows. If they are survey weights, these "
+        "intervals are too narrow."
     ),
     "sampling weights": (
         "The weights are taken as sampling weights of independent rows. The intervals use each "
-        "rate's effective number of rows and are approximate; they do not allow for clustering."
+        "rate's effective number of rows and are approximate; they do not allow for clustering. "
+        "If they are counts of observed rows, pass weights_are_counts=True."
     ),
 }
 
@@ -64,8 +65,12 @@ class Audit(Report):
 
     @property
     def four_fifths_verdict(self) -> str:
-        """``"met"`` in every group, ``"not met"`` in some, or ``"too few rows to tell"``."""
-        return overall_verdict(self.four_fifths["verdict"].tolist())
+        """``"met"`` in every group, ``"not met"`` in some, or ``"too few rows to tell"``.
+
+        It allows for all comparisons, so a group that is ``"not met"`` alone may not decide it.
+        ``notes`` names the groups that do.
+        """
+        return overall_verdict(self._favorable_rate, self._records, self._tail)[0]
 
     @property
     def calibration(self) -> pd.DataFrame:
@@ -75,12 +80,13 @@ class Audit(Report):
 
     @property
     def notes(self) -> list[str]:
-        """What a reader should know before the tables, one sentence or two each."""
+        """What a reader should know before the tables, a short paragraph each."""
         settings = self.settings
+        verdict, reasons = overall_verdict(self._favorable_rate, self._records, self._tail)
         notes = [
             f"{settings['rows']:,} rows. Rates count the label {settings['pos_label']!r}. The "
             f"four-fifths rule, on the favourable decision {settings['favorable_label']!r}: "
-            f"{self.four_fifths_verdict}."
+            f"{verdict}. {reasons}".rstrip()
         ]
         if self._tail is not None:
             notes[0] += f" Brackets are {100 * settings['confidence']:g}% intervals."
@@ -127,6 +133,10 @@ class Audit(Report):
         confidence = self.settings["confidence"]
         return None if confidence is None else tail_of(confidence)
 
+    @property
+    def _favorable_rate(self) -> Rate:
+        return favorable_rate(self.settings["favorable_label"] == self.settings["pos_label"])
+
     def _require_scores(self) -> None:
         if "roc" not in self._records[0]:
             raise ValueError("ROC curves and calibration need scores; pass y_score to audit.")
@@ -172,9 +182,7 @@ class Audit(Report):
         return table[sorted(table, key=lambda name: name[0])]
 
     def _impact_table(self, record: Record) -> pd.DataFrame:
-        rate = favorable_rate(self.settings["favorable_label"] == self.settings["pos_label"])
-        counts = record["table"], record["squares"]
-        columns = impact_ratios(rate, *counts, record["reference"], self._tail, len(self._records))
+        columns = impact_ratios(self._favorable_rate, record, self._tail)
         return pd.DataFrame(columns, index=_groups(record))
 
     def _calibration_table(self, record: Record) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.columns import check_same_rows, take_rows
 from ..core.criteria import RATES
 from ..core.groups import Partition, intersect, warn_undefined
-from ..core.labels import resolve_label
+from ..core.labels import resolve_label, with_label
 from ..core.outcomes import Outcomes, read_outcomes
 from ..core.parameters import check_flags
 from ..core.stored import public
@@ -29,6 +29,7 @@ def audit(
     sensitive_features: Any,
     y_score: Any = None,
     sample_weight: Any = None,
+    weights_are_counts: bool = False,
     pos_label: Any = None,
     favorable_label: Any = None,
     reference_group: Any = None,
@@ -50,17 +51,19 @@ def audit(
     y_score : array-like of shape (n_samples,), optional
         Scores that rise with ``pos_label``. They add AUC, ROC curves and calibration.
     sample_weight : array-like of shape (n_samples,), optional
-        Whole numbers count as repeated rows, in the intervals too. Any other weights are taken
-        as sampling weights of independent rows; so divide whole survey weights by their mean.
+        Sampling weights of independent rows, whose scale does not change the intervals.
+    weights_are_counts : bool, default=False
+        Whether a weight of 3 stands for three observed rows instead, as in a table of counts.
     pos_label : label, optional
         The event whose rates are counted. Needed unless the labels are 0/1, -1/1 or booleans.
     favorable_label : label, optional
         The decision that a person wants, for the four-fifths rule; ``pos_label`` by default.
     reference_group : label, or dict from column to label, optional
-        The group to compare with under that rule; by default the best-off one.
+        The group to compare with under that rule; by default the best-off one that is not tiny
+        (under 30 rows, and under half as many as the largest group).
     confidence : float or None, default=0.95
         The level of the intervals. With None there are none, and the rule is judged by the
-        observed ratios.
+        observed ratios, except for tiny groups.
     intersectional : bool, default=True
         Whether to report the intersections of several columns.
     missing_groups : {"raise", "ignore"}
@@ -92,15 +95,17 @@ def audit(
     )
     favorable = outcomes.pos_label
     if favorable_label is not None:
-        favorable = resolve_label("favorable_label", favorable_label, outcomes.classes)
+        classes = with_label("favorable_label", favorable_label, outcomes.classes)
+        favorable = resolve_label("favorable_label", favorable_label, classes)
+    squares = squared_weights(outcomes.weight, weights_are_counts)
     partitions = list(outcomes.partitions)
     # Missing groups can leave a single intersection, and so nothing to compare.
     if intersectional and len(partitions) > 1 and (joint := intersect(partitions)).n_groups > 1:
         partitions.append(joint)
     references = reference_positions(partitions, reference_group)
     records = [
-        _count(partition, outcomes, has_outcomes=y_true is not None) | {"reference": reference}
-        for partition, reference in zip(partitions, references, strict=True)
+        _count(part, outcomes, squares, has_outcomes=y_true is not None) | {"reference": reference}
+        for part, reference in zip(partitions, references, strict=True)
     ]
     if y_score is not None:
         positive, weight = outcomes.positive, outcomes.weight
@@ -111,9 +116,9 @@ def audit(
         for part, record in zip(partitions, records, strict=True):
             record["roc"] = _roc_curves(part, outcomes, scores)
             record["calibration"] = calibration_columns(
-                part, positive, scores, bins, weight, tail, FEWEST_ROWS_IN_A_BIN
+                part, positive, scores, bins, weight, squares, tail, FEWEST_ROWS_IN_A_BIN
             )
-    weights = "sampling weights" if records[0]["squares"] is not None else "repeated rows"
+    weights = "repeated rows" if weights_are_counts else "sampling weights"
     settings = {
         "rows": len(outcomes.positive),
         "has_outcomes": y_true is not None,
@@ -126,8 +131,10 @@ def audit(
     return Audit(records, settings)
 
 
-def _count(partition: Partition, outcomes: Outcomes, *, has_outcomes: bool) -> dict[str, Any]:
-    rows, squares = (outcomes.positive, outcomes.decisions), squared_weights(outcomes.weight)
+def _count(
+    partition: Partition, outcomes: Outcomes, squares: np.ndarray | None, *, has_outcomes: bool
+) -> dict[str, Any]:
+    rows = outcomes.positive, outcomes.decisions
     table = partition.table(*rows, outcomes.weight)
     if has_outcomes:
         warn_undefined(

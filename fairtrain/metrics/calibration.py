@@ -26,6 +26,7 @@ def calibration_by_group(
     strategy: str = "auto",
     confidence: float | None = 0.95,
     sample_weight: Any = None,
+    weights_are_counts: bool = False,
     pos_label: Any = None,
     missing_groups: str = "raise",
 ) -> pd.DataFrame:
@@ -48,6 +49,9 @@ def calibration_by_group(
         such as deciles, and else quantiles.
     confidence : float or None, default=0.95
         The level of each bin's exact interval.
+    weights_are_counts : bool, default=False
+        Whether a weight of 3 stands for three observed rows. Otherwise the intervals take the
+        weights as sampling weights, whose scale does not matter.
 
     Returns
     -------
@@ -66,7 +70,8 @@ def calibration_by_group(
     scores = read_scores(y_score)
     bins = score_bins(scores, weight, n_bins, strategy)
     tail = None if confidence is None else tail_of(confidence)
-    columns = calibration_columns(partition, positive, scores, bins, weight, tail)
+    squares = squared_weights(weight, weights_are_counts)
+    columns = calibration_columns(partition, positive, scores, bins, weight, squares, tail)
     index = group_index(partition).take(columns.pop("group")).to_frame(index=False)
     index.insert(index.shape[1], "bin", columns.pop("bin"), allow_duplicates=True)
     return pd.DataFrame(columns, index=pd.MultiIndex.from_frame(index))
@@ -111,6 +116,7 @@ def calibration_columns(
     scores: np.ndarray,
     bins: np.ndarray,
     weight: np.ndarray | None,
+    squares: np.ndarray | None,
     tail: float | None,
     min_rows: int = 1,
 ) -> dict[str, np.ndarray]:
@@ -130,7 +136,7 @@ def calibration_columns(
         "observed_rate": rate.values(table),
     }
     if tail is not None:
-        if (squares := squared_weights(weight)) is not None:
+        if squares is not None:
             squares = confusion_table(cells, n_cells, positive, positive, squares)[used]
         low, high = rate_interval(rate, table, squares, tail)
         columns |= {"observed_rate_low": low, "observed_rate_high": high}

@@ -1,8 +1,8 @@
 """Two-sided intervals for confusion tables, weighted or not.
 
-Whole-number weights are repeated rows, so their tables are counts. Any other weights are taken
-as sampling weights of independent rows: each rate then counts as the number of unweighted rows
-that would give it the same variance. That needs ``squares``, the table of the squared weights.
+Weights are sampling weights of independent rows, unless the user says that they are counts. Each
+rate then counts as the number of unweighted rows that would give it the same variance. That needs
+``squares``, the table of the squared weights.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from ..core.columns import are_repeats
 from ..core.criteria import Rate, quotient
 from ..core.intervals import best_case_gaps, rate_limits, worst_case_gaps
-from ..core.parameters import check_number
+from ..core.parameters import check_flags, check_number
 
 
 def tail_of(confidence: float) -> float:
@@ -21,9 +21,15 @@ def tail_of(confidence: float) -> float:
     return (1 - confidence) / 2
 
 
-def squared_weights(weight: np.ndarray | None) -> np.ndarray | None:
+def squared_weights(weight: np.ndarray | None, are_counts: bool = False) -> np.ndarray | None:
     """The weights to make ``squares`` with, or None where the tables are counts."""
-    return None if weight is None or are_repeats(weight) else weight**2
+    check_flags(weights_are_counts=are_counts)
+    if weight is not None and are_counts and not are_repeats(weight):
+        raise ValueError(
+            "weights_are_counts=True says that each row stands for a number of observed rows, but "
+            "sample_weight is not all whole numbers. For sampling weights, leave it False."
+        )
+    return None if weight is None or are_counts else weight**2
 
 
 def effective_table(rate: Rate, table: np.ndarray, squares: np.ndarray | None) -> np.ndarray:

@@ -3,11 +3,12 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from experiments import propublica
-from fairtrain import audit
-from fairtrain.metrics import parity_difference
+from fairtrain import FairnessWarning, audit
+from fairtrain.metrics import parity_difference, parity_ratio
 
 
 def from_counts(selected, sizes, **options):
@@ -67,6 +68,118 @@ def test_nobody_selected():
     assert result.gaps.loc["predictive_parity"].isna().all()
     assert result.four_fifths_verdict == "too few rows to tell"
     assert "Base rates" not in str(result)
+
+
+@pytest.mark.parametrize("confidence", [0.95, None])
+@pytest.mark.parametrize(
+    ("decision", "labels"),
+    [
+        (1, {}),
+        (True, {}),
+        (0, {"favorable_label": 0}),
+        (-1, {"favorable_label": -1}),
+        ("yes", {"pos_label": "yes"}),
+        ("yes", {"pos_label": "yes", "favorable_label": "yes"}),
+    ],
+)
+def test_everyone_approved_is_a_ratio_of_one(decision, labels, confidence):
+    groups = np.arange(400) % 2
+    result = audit(
+        None, [decision] * 400, sensitive_features=groups, confidence=confidence, **labels
+    )
+    assert result.four_fifths["ratio"].tolist() == [1, 1]
+    assert result.four_fifths_verdict == "met"
+    if confidence:
+        np.testing.assert_allclose(result.four_fifths["ratio_low"], 0.025 ** (1 / 200))
+
+
+def test_a_single_decision_that_is_not_the_favourable_one():
+    groups = {"sensitive_features": np.arange(400) % 2}
+    results = [
+        audit(None, [0] * 400, **groups),
+        audit(None, [1] * 400, favorable_label=0, **groups),
+    ]
+    for labels in ({"pos_label": "yes"}, {"pos_label": "no", "favorable_label": "yes"}):
+        with pytest.warns(FairnessWarning, match="'yes' is taken as a class that no row has"):
+            results.append(audit(None, ["no"] * 400, **labels, **groups))
+    for result in results:
+        assert result.four_fifths["ratio"].isna().all()
+        assert "too few rows to tell. Nobody got that decision" in result.notes[0]
+    with pytest.raises(ValueError, match="Pass pos_label"):
+        audit(None, ["no"] * 400, **groups)
+
+
+def test_parity_metrics_take_a_single_class():
+    groups = {"sensitive_features": list("aabb")}
+    assert parity_ratio([1] * 4, [1] * 4, **groups) == 1
+    assert np.isnan(parity_ratio([0] * 4, [0] * 4, **groups))
+    assert parity_difference(["yes"] * 4, ["yes"] * 4, **groups) == 0
+
+
+def test_a_groups_verdict_does_not_depend_on_other_columns_but_the_summary_does():
+    decided = np.concatenate([np.arange(1000) < 350, np.arange(1000) < 500])
+    groups = pd.DataFrame({"g": np.repeat(["a", "b"], 1000), "other": np.arange(2000) % 25})
+    alone = audit(None, decided, sensitive_features=groups["g"])
+    beside = audit(None, decided, sensitive_features=groups)
+    pd.testing.assert_frame_equal(
+        beside.four_fifths.loc["g"], alone.four_fifths, check_names=False, check_index_type=False
+    )
+    assert alone.four_fifths_verdict == "not met"
+    assert "It is not met for g 'a'." in alone.notes[0]
+    assert beside.four_fifths_verdict == "too few rows to tell"
+    assert f"all {2 + 25 * 24 + 50 * 49:,} comparisons" in beside.notes[0]
+    assert "not met for g 'a' taken alone" in beside.notes[0]
+
+
+def test_a_named_reference_costs_a_group_nothing_for_the_other_groups():
+    two = from_counts([350, 500], [1000] * 2, reference_group=1).four_fifths
+    many = from_counts([350, 500, 600, 10], [1000] * 4, reference_group=1).four_fifths
+    pd.testing.assert_frame_equal(many[:2], two)
+    rng = np.random.default_rng(0)
+    ratios = stats.beta.rvs(351, 650, size=200_000, random_state=rng) / rng.beta(500, 501, 200_000)
+    assert two.loc[0, "ratio_high"] == pytest.approx(np.quantile(ratios, 0.975), abs=1e-3)
+
+
+def test_the_summary_rarely_fails_many_groups_at_exactly_four_fifths():
+    rng, sizes = np.random.default_rng(0), [400] * 12
+    runs = rng.binomial(sizes, [0.5] + [0.4] * 11, (150, 12))
+    verdicts = [from_counts(run, sizes, reference_group=0).four_fifths_verdict for run in runs]
+    assert verdicts.count("not met") <= 7
+
+
+@pytest.mark.parametrize("confidence", [0.95, None])
+def test_a_tiny_group_is_not_the_reference(confidence):
+    result = from_counts([2300, 1150, 1], [3000, 1600, 1], confidence=confidence)
+    assert result.four_fifths["is_reference"].tolist() == [True, False, False]
+    assert result.four_fifths["verdict"].tolist() == ["met", "met", "too few rows to tell"]
+    assert "cannot tell for group 2." in result.notes[0]
+    small = from_counts([5, 6, 2], [12, 8, 2], confidence=confidence)
+    assert small.four_fifths["is_reference"].tolist() == [False, True, False]
+    named = from_counts([5, 6, 2], [12, 8, 2], confidence=confidence, reference_group=2)
+    assert named.four_fifths["is_reference"].tolist() == [False, False, True]
+
+
+def test_a_tiny_group_that_is_clearly_better_off_is_not_overlooked():
+    result = from_counts([300, 25], [1000, 25])
+    assert result.four_fifths_verdict == "too few rows to tell"
+    assert "too small to be it: group 1." in result.notes[0]
+    assert from_counts([300, 25], [1000, 25], reference_group=1).four_fifths_verdict == "not met"
+
+
+def test_weights_are_sampling_weights_unless_said_to_be_counts():
+    counts = [10, 7], [20, 20]
+    plain, copies = from_counts(*counts), from_counts([1000, 700], [2000, 2000])
+    for weight in (100, 100.5, 0.1):
+        result = from_counts(*counts, sample_weight=np.full(40, weight))
+        pd.testing.assert_frame_equal(result.four_fifths, plain.four_fifths)
+        pd.testing.assert_frame_equal(result.gaps, plain.gaps)
+    result = from_counts(*counts, sample_weight=np.full(40, 100), weights_are_counts=True)
+    result = pickle.loads(pickle.dumps(result))
+    pd.testing.assert_frame_equal(result.table, copies.table)
+    pd.testing.assert_frame_equal(result.four_fifths, copies.four_fifths)
+    assert "counts of observed rows" in result.notes[1]
+    with pytest.raises(ValueError, match="not all whole numbers"):
+        from_counts(*counts, sample_weight=np.full(40, 0.5), weights_are_counts=True)
 
 
 def test_columns_alone_and_together():
@@ -143,7 +256,7 @@ def test_a_single_known_intersection_is_left_out():
 
 
 @pytest.mark.parametrize(
-    "decisions", [[1, 1, 1, 1], [0, 1, None, 1], [0.2, 0.7, 0.1, 0.9], [0, 1, 2, 1], [0, 1, 0]]
+    "decisions", [[0, 1, None, 1], [0.2, 0.7, 0.1, 0.9], [0, 1, 2, 1], [0, 1, 0]]
 )
 def test_errors_without_outcomes_blame_the_decisions(decisions):
     with pytest.raises(ValueError, match="y_pred") as caught:

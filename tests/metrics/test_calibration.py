@@ -46,3 +46,16 @@ def test_intersections_keep_their_levels():
 def test_bad_scores_are_named(scores, message):
     with pytest.raises(ValueError, match=message):
         calibration_by_group(Y, scores, sensitive_features=GROUPS)
+
+
+def test_weights_are_sampling_weights_unless_said_to_be_counts():
+    def limits(copies=1, **options):
+        y, scores, groups = (x.repeat(copies) for x in (Y, SCORES, GROUPS))
+        table = calibration_by_group(y, scores, sensitive_features=groups, **options)
+        return table[["observed_rate_low", "observed_rate_high"]]
+
+    threes = np.full(3000, 3)
+    np.testing.assert_allclose(limits(sample_weight=threes), limits())
+    np.testing.assert_allclose(limits(sample_weight=threes, weights_are_counts=True), limits(3))
+    with pytest.raises(ValueError, match="whole numbers"):
+        limits(sample_weight=threes / 2, weights_are_counts=True)
