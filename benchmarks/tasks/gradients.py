@@ -12,7 +12,6 @@ import pandas as pd
 from fairtrain.core.features import learn_features, new_schema
 from fairtrain.core.groups import read_groups
 from fairtrain.core.standardised import Standardised
-from fairtrain.core.threads import block_threads
 from fairtrain.core.training import Targets
 from fairtrain.solvers.prototype_loss import SMOOTHING, Objective, Prototypes, Terms
 from fairtrain.solvers.prototype_rows import Rows
@@ -34,8 +33,7 @@ def gradient_entries(data: Data, peer: str) -> list[Entry]:
     model = Prototypes(rng.normal(0, 0.3, (K, width)), np.full((1, width), 0.3), rng.random(K))
 
     def ours() -> float:
-        with block_threads():  # a fit starts its threads once, not for each evaluation
-            return [objective(model, WEIGHTS)[0] for _ in range(_BATCH)][0]  # noqa: RUF015
+        return [objective(model, WEIGHTS)[0] for _ in range(_BATCH)][0]  # noqa: RUF015
 
     standardised = Data(table.matrix(), data.y, data.groups)
     theirs = {"PyTorch": _torch, "AIF360": _aif360, "fairlearn": _fairlearn}[peer]

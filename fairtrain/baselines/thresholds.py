@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
 from ..core.bounds import Bound
@@ -18,7 +17,6 @@ from ..core.features import (
     as_table,
     column_name,
     columns_at,
-    encode_features,
     feature_positions,
 )
 from ..core.parameters import check_choice, check_number
@@ -26,6 +24,7 @@ from ..core.splits import stratified_positions
 from ..core.stored import public
 from ..core.sweeps import bound_sweep
 from ..core.training import Targets, TrainingSet, read_training_set
+from ..metrics.calibration import read_scores
 from ..solvers.thresholds import ThresholdProblem, ThresholdRules, finest_partition
 from .randomised import RandomisedBaseline, check_linear
 from .wrapping import Encoded, fit_clone, labels_of, prepare_inputs, scores_of
@@ -147,7 +146,7 @@ class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
         data = self._read(X, y, sample_weight, sensitive_features)
         targets, schema, scorer = data.targets, data.schema, None
         if isinstance(self.estimator, str):
-            scores = _ready_scores(data.X, schema)
+            scores = _ready_scores(data.X)
         else:
             inputs = prepare_inputs(self.estimator, data)
             scorer, features, schema = inputs.estimator, inputs.X, inputs.schema
@@ -218,14 +217,14 @@ class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
         prepared = self._prepare(X, y, sample_weight, sensitive_features)
         return bound_sweep(self, prepared.problem.unconstrained(), n_points)
 
-    def _encode(self, X: Any, *, allow_nan: bool = False) -> Any:
+    def _encode(self, X: Any) -> Any:
         if isinstance(X, Encoded):
             return X
         self._check_fitted()
         X = self._as_table(X, column_name(self._schema, feature_positions(self._schema)[0]))
         features = self._estimator_input(X)
         if self.estimator_ is None:
-            return Encoded(X, _ready_scores(features, self._schema))
+            return Encoded(X, _ready_scores(features))
         return Encoded(X, scores_of(self.estimator_, features, self.classes_, self.pos_label_))
 
     def _positive_probability(self, X: Any, sensitive_features: Any) -> np.ndarray:
@@ -272,11 +271,10 @@ def _frozen_columns(estimator: Any, X: Any) -> list[int] | None:
     return list(range(X.shape[1])) if is_whole else None
 
 
-def _ready_scores(X: Any, schema: Schema) -> np.ndarray:
+def _ready_scores(X: Any) -> np.ndarray:
     if X.shape[1] != 1:
         raise ValueError(
             'With estimator="precomputed", X must be one column of scores besides any sensitive '
             f"columns; got {X.shape[1]} columns. From predict_proba, take the one for pos_label."
         )
-    scores = encode_features(X, {**schema, "categories": {}}).numeric
-    return np.asarray(scores.toarray() if sparse.issparse(scores) else scores, dtype=float)[:, 0]
+    return read_scores(X)

@@ -2,7 +2,7 @@
 
 One rule decides what it is given. An estimator that does its own preprocessing (a Pipeline,
 anything that holds one, a fitted model) gets the user's container, less the sensitive columns.
-So does any other while all columns are numeric; if some are not, they are one-hot encoded first.
+So does any other while all columns are numbers that it can take; if not, they are encoded first.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from itertools import takewhile
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn import clone, config_context
 from sklearn.base import MetaEstimatorMixin, RegressorMixin
@@ -18,9 +19,17 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import get_tags
 
-from ..core.design import Design, one_hot
+from ..core.columns import column_names, is_frame
+from ..core.design import Design
 from ..core.estimator import BinaryClassifierMixin, GroupFitMixin, Learner, PathMixin
-from ..core.features import Features, Schema, as_table, encode_features, learn_features
+from ..core.features import (
+    Features,
+    Schema,
+    as_table,
+    completed,
+    encode_with_nan,
+    indicated,
+)
 from ..core.notices import listing
 from ..core.training import TrainingSet
 from ..metrics.models import GROUPS, parts, takes, takes_weights
@@ -61,18 +70,19 @@ def prepare_inputs(estimator: Any, data: TrainingSet) -> Inputs:
         _check_needs_no_groups(estimator, data.schema)
         if _preprocesses(estimator):
             return Inputs(estimator, data.X, data.schema)
-    features = learn_features(data.X, data.schema, allow_nan=estimator is not None)
-    n_levels = sum(features.level_counts)
+    tags = get_tags(estimator).input_tags if hasattr(estimator, "__sklearn_tags__") else None
+    features = data.features(keep_nan=bool(tags and tags.allow_nan))
+    schema, most = features.schema, _MOST_DENSE_LEVELS
     if estimator is None:
         estimator = default_estimator(features)
-    if not features.codes:
-        return Inputs(estimator, data.X, data.schema)
-    takes_sparse = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse
-    most = _MOST_DENSE_LEVELS
+    if not (features.codes or indicated(schema)) and schema["left_out"] == data.schema["left_out"]:
+        return Inputs(estimator, data.X, schema)
     if isinstance(estimator, LogisticRegression):  # unlike trees, it gains from every zero skipped
         most = min(most, 4 * (features.numeric.shape[1] + len(features.codes)))
-    layout = "sparse" if takes_sparse and n_levels > most else "dense"
-    return Inputs(estimator, _matrix(features, layout), {**features.schema, "layout": layout})
+    takes_sparse = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse
+    is_sparse = sparse.issparse(data.X) or (takes_sparse and sum(features.level_counts) > most)
+    layout = "sparse" if is_sparse else "dense"
+    return Inputs(estimator, _matrix(features, layout), {**schema, "layout": layout})
 
 
 def _check_needs_no_groups(estimator: Any, schema: Schema) -> None:
@@ -101,9 +111,7 @@ def _preprocesses(estimator: Any) -> bool:
 
 
 def _matrix(features: Features, layout: str) -> Any:
-    indicators = one_hot(features.codes, features.level_counts)
-    # The centre is given, since a computed one would spread a NaN over its whole column.
-    design = Design(features.numeric, indicators, False, np.zeros(features.numeric.shape[1]))
+    design = Design.of(features, intercept=False)
     return sparse.csr_array(design.uncentred()) if layout == "sparse" else design.toarray()
 
 
@@ -206,11 +214,18 @@ class Baseline(GroupFitMixin, PathMixin, MetaEstimatorMixin, BinaryClassifierMix
     def _estimator_input(self, X: Any) -> Any:
         """New rows as the wrapped estimator got the training rows."""
         X = self._feature_columns(X)
-        if "layout" not in self._schema:
+        if "categories" not in self._schema:
             return X
-        return _matrix(encode_features(X, self._schema, allow_nan=True), self._schema["layout"])
+        given = encode_with_nan(X, self._schema)
+        features = completed(given)
+        if "layout" in self._schema:
+            return _matrix(features, self._schema["layout"])
+        if features is given:
+            return X
+        names = self._schema["names"] and column_names(X) if is_frame(X) else None
+        return pd.DataFrame(features.numeric, columns=names) if names else features.numeric
 
-    def _encode(self, X: Any, *, allow_nan: bool = False) -> Any:
+    def _encode(self, X: Any) -> Any:
         return X if isinstance(X, Encoded) else Encoded(as_table(X), self._estimator_input(X))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -226,5 +241,6 @@ class Baseline(GroupFitMixin, PathMixin, MetaEstimatorMixin, BinaryClassifierMix
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
             wrapped = get_tags(self.estimator).input_tags
-            tags.input_tags.sparse, tags.input_tags.allow_nan = wrapped.sparse, wrapped.allow_nan
+            tags.input_tags.sparse = wrapped.sparse
+            tags.input_tags.allow_nan = wrapped.allow_nan or not _preprocesses(self.estimator)
         return tags

@@ -20,17 +20,23 @@ from ..core.features import (
     Features,
     Schema,
     column_name,
-    encode_features,
     feature_positions,
-    learn_features,
 )
 from ..core.parameters import check_flags, check_integer, check_number
 from ..core.stored import public
 from ..core.training import Targets, TrainingSet, class_weights
 from ..solvers.boost import BoostSolver, Schedule
-from ..solvers.boost_trees import BinnedRows, import_lightgbm, leaves_for, raw_scores, weighted_sum
+from ..solvers.boost_text import Columns, weighted_sum
+from ..solvers.boost_trees import (
+    BinnedRows,
+    import_lightgbm,
+    leaves_for,
+    on_threads,
+    parsed,
+    raw_scores,
+)
 from .folds import held_parts
-from .inputs import categorical_columns, monotone_directions, tree_matrix
+from .inputs import categorical_columns, learn_columns, monotone_directions, tree_matrix
 
 
 @dataclass
@@ -39,6 +45,7 @@ class _Task:
 
     data: TrainingSet
     schema: Schema
+    columns: Columns
     solver: BoostSolver
     one_part: Callable[[], BoostSolver]
     certifying: tuple[Any, Targets] | None
@@ -217,7 +224,6 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
             "feature_fraction": self.colsample_bytree or float(np.clip(4 / n_columns, 0.6, 1)),
             "lambda_l1": self.reg_alpha,
             "lambda_l2": self.reg_lambda,
-            "num_threads": self._n_threads,
             "seed": seed,
         }
         if self.monotone_constraints is not None:
@@ -230,16 +236,21 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         random = check_random_state(self.random_state)
         if self.confidence is not None:
             data, rest = map(data.take, certification_split(data.targets, random))
-        features = learn_features(data.X, data.schema, allow_nan=True)
+        features, columns = learn_columns(data)
         schema, matrix = features.schema, tree_matrix(features)
         if self.confidence is not None:
-            certifying = tree_matrix(encode_features(rest.X, schema, allow_nan=True)), rest.targets
+            certifying = tree_matrix(rest.encode(schema)), rest.targets
         targets, rates, seed = data.targets, self._bound.rates, random.randint(2**31 - 1)
         parameters = self._tree_parameters(len(targets), schema, seed)
-        rows = BinnedRows(matrix, categorical_columns(schema), parameters)
+        categorical, n_threads = categorical_columns(schema), self._n_threads
+        rows = on_threads(n_threads, lambda: BinnedRows(matrix, categorical, parameters))
         by_class = class_weights(data, self.class_weight)
         schedule = Schedule(
-            self.n_estimators, float(self.learning_rate), self.early_stopping_rounds, self.progress
+            self.n_estimators,
+            float(self.learning_rate),
+            self.early_stopping_rounds,
+            n_threads,
+            self.progress,
         )
 
         @functools.cache
@@ -248,7 +259,12 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
             return BoostSolver(rows, targets, parts, rates, self.threshold, by_class, schedule)
 
         return _Task(
-            data, schema, solver(self.validation_fraction), lambda: solver(1 / 3), certifying
+            data,
+            schema,
+            columns,
+            solver(self.validation_fraction),
+            lambda: solver(1 / 3),
+            certifying,
         )
 
     def _fit(self, prepared: _Task) -> None:
@@ -271,11 +287,8 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
             mixture = solver.solve(bound)
         tables = solver.held.tables(self._selects(self._sign * solver.held_scores(mixture)))
         terms = [(ensemble, self._sign * weight) for ensemble, weight in solver.terms(mixture)]
-        trees = _Trees(weighted_sum(terms, self._sign * mixture.offset), solver)
+        trees = _Trees(weighted_sum(terms, self._sign * mixture.offset, task.columns), solver)
         return Attempt(trees, "the validation rows", solver.held, tables, solver.free_tables)
-
-    def _encode(self, X: Any, *, allow_nan: bool = True) -> Features:
-        return super()._encode(X, allow_nan=allow_nan)
 
     def _log_odds(self, features: Features) -> np.ndarray:
         return raw_scores(self._model, tree_matrix(features), self._n_threads)
@@ -287,7 +300,8 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
     def booster_(self) -> Any:
         """The whole model as a new ``lightgbm.Booster``, for SHAP or for serving.
 
-        It reads ``booster_input(X)``, and its raw score is the log-odds of ``classes_[1]``.
+        It reads a DataFrame of its ``feature_name()`` columns with text as ``category``, or
+        ``booster_input(X)``. Its raw score is the log-odds of ``classes_[1]``.
         """
         self._check_fitted()
         return import_lightgbm().Booster(model_str=self._model)
@@ -302,14 +316,20 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         Returns
         -------
         DataFrame, or a sparse matrix if ``X`` is one
-            The columns that the model uses, in training order, with codes for categories.
+            The columns that the model uses, in training order, with text as ``category``.
         """
         matrix = tree_matrix(self._encode(X))
         if sparse.issparse(matrix):
             return matrix
         names = [column_name(self._schema, p) for p in feature_positions(self._schema)]
         index = X.index if isinstance(X, pd.DataFrame) else None
-        return pd.DataFrame(matrix, index=index, columns=names)
+        rows = pd.DataFrame(matrix, index=index, columns=names)
+        # Models of stored format 1 list no categories, and read the codes.
+        listed = parsed(self._model).pandas_categorical or []
+        for column, categories in zip(categorical_columns(self._schema), listed, strict=False):
+            codes = np.nan_to_num(matrix[:, column], nan=-1).astype(int)
+            rows.isetitem(column, pd.Categorical.from_codes(codes, categories))
+        return rows
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -321,8 +341,3 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         shares = np.zeros(self.n_features_in_)
         shares[feature_positions(self._schema)] = np.nan_to_num(quotient(gains, gains.sum()))
         return shares
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags

@@ -1,13 +1,84 @@
-"""What LightGBM reads: one matrix, and the monotone constraints."""
+"""What LightGBM reads: one matrix, what its columns are, and the monotone constraints."""
 
+import itertools
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from ..core.features import Features, Schema, column_name, feature_positions
+from ..core.columns import as_builtin, as_column, factorize, take_rows
+from ..core.features import Features, Schema, column_name, columns_at, feature_positions
+from ..core.levels import RARE, level_name
+from ..core.missing import count_by_column, filled
 from ..core.notices import listing
+from ..core.training import Targets, TrainingSet
+from ..solvers.boost_text import Columns
+
+# A split has nothing to learn from fewer missing numbers, and would send them an arbitrary way.
+_FEWEST_MISSING = 10
+_MEDIAN_ROWS = 1000
+
+
+def learn_columns(data: TrainingSet) -> tuple[Features, Columns]:
+    """The training features as the trees take them, and what the saved model says of them.
+
+    A category column cannot tell LightGBM an unknown value from a missing one, so both are rare.
+    """
+    features = data.features(keep_nan=True, missing_is_rare=True)
+    schema, numeric = features.schema, features.numeric
+    categorical = categorical_columns(schema)
+    schema["typical"][:] = np.nan  # the trees themselves know the way of a NaN
+    medians, positions = _medians(numeric), feature_positions(schema)
+    if schema["missing"]:
+        is_few = count_by_column(numeric, np.isnan) < _FEWEST_MISSING
+        numeric = filled(numeric, np.where(is_few, medians, np.nan), [])
+    typical = np.zeros(len(positions))
+    categories: dict[int, list[object]] = {}
+    typical[np.delete(np.arange(len(positions)), categorical)] = medians
+    given = dict(zip(feature_positions(data.schema), itertools.count()))
+    for column, codes in zip(categorical, features.codes, strict=True):
+        levels, categories[column] = schema["categories"][positions[column]], []
+        if levels:
+            is_last = levels[-1] == RARE
+            typical[column] = len(levels) - 1 if is_last else _typical_level(codes, data.targets)
+            cells = as_column(columns_at(data.X, [given[positions[column]]]), "X")
+            categories[column] = _as_given(levels, codes, cells)
+    names = [str(column_name(schema, position)) for position in positions]
+    return replace(features, numeric=numeric), Columns(names, typical.tolist(), categories)
+
+
+def _medians(numeric: Any) -> np.ndarray:
+    some, medians = numeric[:: 1 + numeric.shape[0] // _MEDIAN_ROWS], np.zeros(numeric.shape[1])
+    columns = np.arange(len(medians))
+    if sparse.issparse(some):
+        columns = np.flatnonzero(np.bincount(some.indices) >= some.shape[0] / 2)
+        some = some[:, columns].toarray()
+    middle = np.count_nonzero(some == some, axis=0) // 2  # NaN is sorted last
+    medians[columns] = np.sort(some, axis=0)[middle, np.arange(len(columns))]
+    return medians
+
+
+def _typical_level(codes: np.ndarray, targets: Targets) -> int:
+    """The level whose label rate is nearest to that of all rows."""
+    weight = 1.0 if targets.weight is None else targets.weight
+    sizes = np.bincount(codes, targets.weight)
+    rates = np.bincount(codes, weight * targets.positive) / sizes
+    return int(np.argmin(abs(rates - np.average(rates, weights=sizes))))
+
+
+def _as_given(levels: list[Any], codes: np.ndarray, cells: Any) -> list[Any]:
+    """The levels as the table spells them, spaces and all: LightGBM matches nothing else."""
+    rows = np.arange(0, len(codes), 1 + len(codes) // _MEDIAN_ROWS)
+    rows = np.concatenate([rows, np.unique(codes, return_index=True)[1]])
+    positions, values = factorize(take_rows(cells, rows))
+    usual = Counter(zip(codes[rows].tolist(), positions.tolist(), strict=True)).most_common()
+    spelt = dict(pair for pair, _ in reversed(usual))
+    return [
+        level_name(x) if x == RARE else as_builtin(values[spelt[k]]) for k, x in enumerate(levels)
+    ]
 
 
 def tree_matrix(features: Features) -> Any:

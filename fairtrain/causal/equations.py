@@ -15,7 +15,7 @@ from sklearn import clone
 
 from ..core.columns import as_builtin
 from ..core.design import Design, linear_scores
-from ..core.features import Features, numeric_positions
+from ..core.features import Features, indicated, numeric_positions
 from ..metrics.models import fit_model
 from .graph import Equation
 
@@ -67,30 +67,40 @@ class Groups:
 
 
 class Variables:
-    """The rows' features, by their positions in X, and their groups."""
+    """The rows' features, by their positions in X, their groups, and which numbers they have."""
 
-    def __init__(self, features: Features, groups: Groups) -> None:
-        self.features, self.groups = features, groups
+    def __init__(self, features: Features, groups: Groups, known: np.ndarray) -> None:
+        self.features, self.groups, self.known = features, groups, known
         self._numeric = {p: index for index, p in enumerate(numeric_positions(features.schema))}
+        flags = enumerate(indicated(features.schema), len(self._numeric))
+        self._flags = {column: flag for flag, column in flags}
         self._codes = dict(zip(features.schema["categories"], features.codes, strict=True))
 
     def copy(self, groups: Groups) -> Self:
         """The same people in these groups, with numbers that may be changed."""
-        return type(self)(replace(self.features, numeric=np.array(self.features.numeric)), groups)
+        features = replace(self.features, numeric=np.array(self.features.numeric))
+        return type(self)(features, groups, self.known)
 
     def descendant(self, equation: Equation) -> np.ndarray:
         """A view of the column that an equation explains."""
         return self.features.numeric[:, self._numeric[equation["column"]]]
 
+    def is_known(self, equation: Equation) -> np.ndarray:
+        """Whether each row has the number that an equation explains."""
+        return self.known[:, self._numeric[equation["column"]]]
+
     def parents(self, equation: Equation) -> Features:
         numeric = [self._numeric[p] for p in equation["features"] if p in self._numeric]
+        numeric += [self._flags[column] for column in numeric if column in self._flags]
         encoded = [p for p in equation["features"] if p in self._codes]
         levels = [self.features.schema["categories"][p] for p in encoded]
+        shares = [self.features.schema["shares"][p] for p in encoded]
         codes = [self._codes[p] for p in encoded]
         for factor, seen in equation["factors"]:
             levels.append(seen)
+            shares.append(np.zeros(len(seen)))
             codes.append(self.groups.among(factor, seen))
-        schema = {"categories": dict(enumerate(levels))}
+        schema = {"categories": dict(enumerate(levels)), "shares": dict(enumerate(shares))}
         return Features(schema, self.features.numeric[:, numeric], codes)
 
     def expected(self, equation: Equation) -> np.ndarray:
@@ -110,20 +120,26 @@ def fit_equations(
     intersectional: bool,
 ) -> list[Equation]:
     """Regress each descendant on its parents: with ``estimator``, or linearly if that is None."""
-    siblings: dict[Any, list[Equation]] = {}  # those with the same parents share their matrix
+    siblings: dict[Any, list[Equation]] = {}  # the same parents and rows share one matrix
     for each in equations:
-        siblings.setdefault((tuple(each["features"]), tuple(each["groups"])), []).append(each)
+        own_rows = None if rows.is_known(each).all() else each["column"]
+        key = tuple(each["features"]), tuple(each["groups"]), own_rows
+        siblings.setdefault(key, []).append(each)
     fitted = {}
     for family in siblings.values():
         sensitive = family[0]["groups"]
         parts = [sensitive] if intersectional and sensitive else [[index] for index in sensitive]
         factors = {"factors": [(part, rows.groups.combinations(part)) for part in parts]}
         parents, targets = rows.parents(family[0] | factors), list(map(rows.descendant, family))
+        mass = weight
+        if not (known := rows.is_known(family[0])).all():
+            parents, targets = parents.take(known), [targets[0][known]]
+            mass = None if weight is None else weight[known]
         if estimator is None:
-            models: list[Any] = _least_squares(parents, targets, weight)
+            models: list[Any] = _least_squares(parents, targets, mass)
         else:
             matrix = as_matrix(parents)
-            models = [fit_model(clone(estimator), matrix, y, weight, None) for y in targets]
+            models = [fit_model(clone(estimator), matrix, y, mass, None) for y in targets]
         for each, model in zip(family, models, strict=True):
             fitted[each["column"]] = each | factors | {"model": model}
     return [fitted[each["column"]] for each in equations]

@@ -11,14 +11,24 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin
 
-from ..core.columns import as_builtin, column_names, is_frame, spelling
+from ..core.columns import as_builtin, as_column, column_names, factorize, is_frame, spelling
 from ..core.estimator import GroupTransformerMixin, Learner, all_or_nothing
-from ..core.features import as_table, encoded_names, learn_features
+from ..core.features import (
+    Features,
+    as_table,
+    columns_at,
+    completed,
+    encode_with_nan,
+    encoded_names,
+    indicated,
+    refuse_missing,
+)
 from ..core.notices import listing
+from ..core.outcomes import drop_weightless
 from ..core.parameters import check_flags
 from ..core.stored import public
-from ..core.training import read_training_set
-from .equations import Groups, Variables, as_matrix, fit_equations
+from ..core.training import TrainingSet, read_training_set
+from .equations import Cell, Groups, Variables, as_matrix, fit_equations
 from .graph import graph_names, read_graph
 
 
@@ -117,12 +127,13 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
             needs_y=False,
         )
         (groups,) = data.targets.partitions
-        features = learn_features(data.X, data.schema)
+        features = data.features()
         self._remember(data, features.schema)
         names = graph_names(self._schema)
         self._group_names = [names[p] for p in self._schema["sensitive"]] or list(groups.columns)
         self.groups_ = groups.labels
-        rows = Variables(features, Groups.of(self._group_names, self.groups_, groups.codes))
+        self._restated = _restated_values(as_table(X), sample_weight, data, self._group_names)
+        rows = self._variables(features, groups.codes, _known(features))
         weight = data.targets.weight
         equations = read_graph(self.parents, self._schema, self._group_names)
         self._equations = fit_equations(
@@ -131,11 +142,19 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
         self.descendants_ = [names[equation["column"]] for equation in self._equations]
         return self
 
+    def _migrate(self, version: int) -> None:
+        super()._migrate(version)
+        self._restated = {}
+
+    def _variables(self, features: Features, codes: np.ndarray, known: np.ndarray) -> Variables:
+        return Variables(features, Groups.of(self._group_names, self.groups_, codes), known)
+
     def _read(self, X: Any, sensitive_features: Any) -> Variables:
-        features = self._encode(_dense_table(X))
+        given = encode_with_nan(self._feature_columns(_dense_table(X)), self._schema)
+        refuse_missing(features := completed(given))
         features = replace(features, numeric=np.asarray(features.numeric, dtype=float))
         codes = self._group_codes(X, sensitive_features, self.groups_)
-        return Variables(features, Groups.of(self._group_names, self.groups_, codes))
+        return self._variables(features, codes, given.numeric == given.numeric)
 
     def transform(self, X: Any, *, sensitive_features: Any = None) -> Any:
         """The features with each descendant replaced by its residual.
@@ -155,7 +174,9 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
         actual = self._read(X, sensitive_features)
         residuals = actual.copy(actual.groups)
         for equation in self._equations:
-            residuals.descendant(equation)[:] -= actual.expected(equation)
+            residual = residuals.descendant(equation)
+            residual -= actual.expected(equation)
+            residual *= actual.is_known(equation)  # less the group's mean, a stand-in would tell it
         return as_matrix(residuals.features)
 
     def counterfactual(self, X: Any, group: Any, *, sensitive_features: Any = None) -> Any:
@@ -180,8 +201,12 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
         setting = _read_setting(group, actual.groups)
         changed, columns = actual.copy(actual.groups.moved(setting)), {}
         for equation in self._equations:
-            columns[equation["column"]] = values = changed.descendant(equation)
-            values += changed.expected(equation) - actual.expected(equation)
+            values, known = changed.descendant(equation), actual.is_known(equation)
+            values += known * (changed.expected(equation) - actual.expected(equation))
+            columns[equation["column"]] = np.where(known, values, np.nan)
+        for position, by_cell in self._restated.items():
+            values = np.array([by_cell.get(cell) for cell in changed.groups.cells], dtype=object)
+            columns[position] = np.array(values[changed.groups.codes].tolist())
         # As in fit, the column "sex" of X is the sensitive feature that was passed as "Sex".
         by_name = {spelling(self._group_names[index]): x for index, x in setting.items()}
         names = graph_names(self._schema)
@@ -202,6 +227,29 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = False
         return tags
+
+
+def _known(features: Features) -> np.ndarray:
+    n_columns = len(features.schema["typical"])
+    known = np.ones((len(features), n_columns), dtype=bool, order="F")
+    known[:, indicated(features.schema)] = features.numeric[:, n_columns:] == 0
+    return known
+
+
+def _restated_values(
+    X: Any, sample_weight: Any, data: TrainingSet, names: list[Any]
+) -> dict[int, dict[Cell, Any]]:
+    """For each column that restates the groups, its value in each: a counterfactual changes it."""
+    (groups,), found = data.targets.partitions, {}
+    cells = Groups.of(names, groups.labels, groups.codes).cells[:-1]
+    for position in data.restated:
+        (column,) = drop_weightless(sample_weight, X.shape[0], columns_at(X, [position]))[2]
+        codes, values = factorize(as_column(column, "X"))
+        last = np.full(len(cells) + 1, -1)
+        last[groups.codes[codes >= 0]] = codes[codes >= 0]
+        values = [*map(as_builtin, values), None]
+        found[position] = {cell: values[code] for cell, code in zip(cells, last, strict=False)}
+    return found
 
 
 def _dense_table(X: Any) -> Any:
@@ -244,9 +292,10 @@ def _with_columns(X: Any, columns: dict[int, Any], names: list[Any] | None) -> A
     if isinstance(X, pd.DataFrame):
         result = X.copy()
         for name, values in named.items():
-            dtype = X[name].dtype if np.ndim(values) == 0 else float
-            if isinstance(dtype, pd.CategoricalDtype) and values not in dtype.categories:
-                dtype = pd.CategoricalDtype([*dtype.categories, values], dtype.ordered)
+            dtype = float if np.ndim(values) and values.dtype.kind == "f" else X[name].dtype
+            if isinstance(dtype, pd.CategoricalDtype):
+                new = pd.Index(np.ravel(values)).dropna().difference(dtype.categories)
+                dtype = pd.CategoricalDtype([*dtype.categories, *new], dtype.ordered)
             result[name] = pd.Series(values, index=X.index, dtype=dtype)
         return result
     frame = nw.from_native(X, eager_only=True)

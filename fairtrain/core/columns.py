@@ -11,6 +11,11 @@ from scipy import sparse
 
 from .notices import listing
 
+# A value that fewer rows share may be a person's own, and is neither stored nor quoted.
+FEWEST_ROWS = 5
+# So few distinct values are kinds and not people, and an indicator for each serves a number too.
+FEW_VALUES = 10
+
 PANDAS_COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
 
@@ -22,6 +27,16 @@ def column_names(frame: Any) -> list[Any]:
     if isinstance(frame, pd.DataFrame):
         return frame.columns.tolist()
     return nw.from_native(frame, eager_only=True).columns
+
+
+def unmasked(data: Any) -> Any:
+    """A masked array with its masked entries missing; NumPy would read what lies under them."""
+    if not isinstance(data, np.ma.MaskedArray):
+        return data
+    if not data.mask.any() or data.dtype.kind in "mM":
+        return data.data
+    kind = data.dtype.kind
+    return np.where(data.mask, np.nan, data.data if kind in "biuf" else data.data.astype(object))
 
 
 def as_columns(data: Any, what: str) -> list[tuple[Any, Any]]:
@@ -38,7 +53,7 @@ def as_columns(data: Any, what: str) -> list[tuple[Any, Any]]:
         if sparse.issparse(data):
             data = data.toarray()
     # A list goes to objects, or NumPy would turn a NaN among strings into the string "nan".
-    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    array = np.asarray(unmasked(data), dtype=object if isinstance(data, list | tuple) else None)
     if array.ndim not in (1, 2):
         advice = " To name a column of X, use sensitive_columns." if isinstance(data, str) else ""
         raise ValueError(
@@ -197,7 +212,7 @@ def read_weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_samples, sample_weight)
-    weight = np.asarray(sample_weight, dtype=float)
+    weight = np.asarray(unmasked(sample_weight), dtype=float)
     if weight.shape != (n_samples,):
         raise ValueError(f"sample_weight has shape {weight.shape}; expected ({n_samples},).")
     if not (weight.min() >= 0 and np.isfinite(weight.max())):

@@ -8,7 +8,6 @@ rows at a time, and only through sums over them.
 import copy
 import math
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,7 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from .features import Features
-from .threads import block_threads, map_blocks
+from .missing import column_means
+from .threads import map_blocks, map_rows, product
 
 # A block stays in cache between its products, and is long enough to be worth a thread.
 _BLOCK_ENTRIES = 2**20
@@ -47,8 +47,6 @@ class Block:
 
     def _times(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """A product with the dense columns, taken in their own precision."""
-        # matmul keeps the GIL when its result is short; dot does not, but copies strided rows.
-        product: Any = np.dot if self.dense.flags.c_contiguous else np.matmul
         if self.dense.dtype == float:
             return product(left, right)
         return product(np.asarray(left, np.float32), np.asarray(right, np.float32)).astype(float)
@@ -105,7 +103,7 @@ class Block:
             squared = np.square(centred, out=centred)
         else:
             squared = np.square(self.dense)
-        parts = [np.dot(weights.astype(squared.dtype, copy=False), squared).astype(float)]
+        parts = [product(weights.astype(squared.dtype, copy=False), squared).astype(float)]
         if self.sparse is not None:
             parts.append(self.transposed.power(2) @ weights)
         return np.concatenate([*parts, [weights.sum()] * self.intercept])
@@ -164,7 +162,7 @@ class Design:
         if centre is None:
             # Centring only conditions the problem, so a rough mean will do.
             some = dense[:: 1 + self.n_rows // _CENTRE_ROWS]
-            centre = np.full(len(some), intercept / len(some)) @ some
+            centre = column_means(some) if intercept else np.zeros(n_dense)
         self.centre = centre
         self._thinned: dict[int, Self] = {}
         self._blocks = [self._block(rows) for rows in self._split()]
@@ -175,7 +173,7 @@ class Design:
         if sparse.issparse(features.numeric):
             matrix = features.numeric.astype(float, copy=False)
             return cls(np.empty((len(features), 0)), matrix, intercept)
-        return cls(features.numeric, one_hot(features.codes, features.level_counts), intercept)
+        return cls(features.numeric, indicators(features), intercept)
 
     def compressed(self) -> Self:
         """The same matrix stored sparsely, if it is dense but mostly zeros, as one-hot is."""
@@ -217,7 +215,7 @@ class Design:
         def fill(block: Block) -> bool:
             with np.errstate(over="ignore"):
                 part = np.subtract(block.dense, self.centre, out=single[block.rows]).ravel()
-                return bool(np.dot(part, part) < _ROUGH_SQUARES)
+                return bool(product(part, part) < _ROUGH_SQUARES)
 
         if not all(list(map_blocks(fill, self._blocks))):
             return None
@@ -316,6 +314,22 @@ class Design:
         return np.concatenate([weights, [intercept + shift] * self.intercept])
 
 
+def indicators(features: Features) -> Any:
+    """One for each level. A value with no level gets each one's share of the training rows."""
+    matrix, shares = one_hot(features.codes, features.level_counts), level_shares(features)
+    pairs = zip(features.codes, shares, strict=True)
+    if any(len(share) and codes.min() < 0 for codes, share in pairs):
+        unknown = sparse.csr_array(np.column_stack(features.codes) < 0)
+        matrix = matrix + unknown @ sparse.block_diag(
+            [sparse.csr_array(x[None]) for x in shares], "csr"
+        )
+    return matrix
+
+
+def level_shares(features: Features) -> list[np.ndarray]:
+    return list(features.schema["shares"].values())
+
+
 def one_hot(codes: list[np.ndarray], level_counts: list[int]) -> Any:
     """Indicators as a CSR array, or None if there are no levels. A code of -1 sets none."""
     columns = [(c, count) for c, count in zip(codes, level_counts, strict=True) if count]
@@ -339,19 +353,17 @@ def linear_scores(features: Features, weights: np.ndarray, intercept: float) -> 
     """``X @ weights + intercept`` in double precision, with the columns of ``Design.of``."""
     numeric = features.numeric
     start = numeric.shape[1]
-    if numeric.dtype == float or sparse.issparse(numeric):
+    if sparse.issparse(numeric):
         scores = numeric @ weights[:start]
     else:  # a block at a time, since NumPy would make a double-precision copy of the whole
-        scores, size = np.empty(len(numeric)), 1 + _BLOCK_ENTRIES // 4 // start
-
-        def fill(first: int) -> None:
-            rows = slice(first, first + size)
-            np.dot(numeric[rows].astype(float), weights[:start], out=scores[rows])
-
-        with block_threads() if len(numeric) > size else nullcontext():
-            list(map_blocks(fill, range(0, len(numeric), size)))
+        scores = np.concatenate(
+            map_rows(
+                lambda rows: product(np.asarray(numeric[rows], float), weights[:start]), numeric
+            )
+        )
     scores += intercept
-    for codes, count in zip(features.codes, features.level_counts, strict=True):
-        scores += np.append(weights[start : start + count], 0.0).take(codes)
-        start += count
+    for codes, shares in zip(features.codes, level_shares(features), strict=True):
+        own = weights[start : start + len(shares)]
+        scores += np.append(own, shares @ own).take(codes)
+        start += len(shares)
     return scores

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .features import Features, column_name, encoded_names, numeric_positions
+from .features import Features, column_name, encoded_names, indicated, numeric_positions
 from .notices import listing
 from .standardised import Standardised
 
@@ -29,9 +29,13 @@ def read_metric(metric: Any, features: Features, weight: np.ndarray | None = Non
     if callable(metric):
         raise ValueError("metric cannot be a function; give weights by column, or a matrix.")
     if isinstance(metric, Mapping | pd.Series):
-        positions = numeric_positions(schema) + list(schema["categories"])
+        positions = numeric_positions(schema)
+        positions += [positions[column] for column in indicated(schema)] + list(
+            schema["categories"]
+        )
         names = [column_name(schema, position) for position in positions]
-        if unmatched := set(names) ^ set(metric.keys()):
+        unused = {column_name(schema, position) for position in schema["left_out"]}
+        if unmatched := set(names) ^ (set(metric.keys()) - unused):
             raise ValueError(
                 f"metric needs one weight for each of {listing(names, 40)}; these do not match: "
                 f"{listing(unmatched)}."

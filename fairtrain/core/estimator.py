@@ -11,7 +11,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from .columns import check_same_rows, column_names, is_frame
-from .features import Features, Schema, as_table, columns_at, encode_features, select_columns
+from .features import (
+    Features,
+    Schema,
+    as_table,
+    columns_at,
+    encode_features,
+    numeric_positions,
+    select_columns,
+)
 from .groups import codes_among, read_groups
 from .stored import Stored
 from .training import TrainingSet
@@ -52,6 +60,13 @@ class Learner(Stored, BaseEstimator):
             self.classes_ = data.classes
             self.pos_label_ = data.pos_label
 
+    def _migrate(self, version: int) -> None:
+        """Format 1 knew no typical values, so its models score gaps and new levels as they did."""
+        if self.__sklearn_is_fitted__() and "categories" in (schema := self._schema):
+            schema["shares"] = {p: np.zeros(len(x)) for p, x in schema["categories"].items()}
+            schema["typical"] = np.full(len(numeric_positions(schema)), np.nan)
+            schema["missing"] = list(range(len(schema["typical"])))
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_schema" in self.__dict__
 
@@ -64,11 +79,11 @@ class Learner(Stored, BaseEstimator):
         self._check_fitted()
         return select_columns(as_table(X), self._schema, None, type(self).__name__)
 
-    def _encode(self, X: Any, *, allow_nan: bool = False) -> Features:
+    def _encode(self, X: Any) -> Features:
         """Encode new rows. Models from one path accept each other's encoding in place of X."""
         if isinstance(X, Features):
             return X
-        return encode_features(self._feature_columns(X), self._schema, allow_nan=allow_nan)
+        return encode_features(self._feature_columns(X), self._schema)
 
     def _group_codes(self, X: Any, sensitive_features: Any, labels: list[Any]) -> np.ndarray:
         """For methods that need the group of new rows: its position among the trained labels."""
@@ -92,7 +107,7 @@ class Learner(Stored, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
 

@@ -8,7 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from .columns import as_builtin, as_columns, factorize, recode, sort_values, spelling
+from .columns import (
+    FEW_VALUES,
+    FEWEST_ROWS,
+    as_builtin,
+    as_columns,
+    factorize,
+    recode,
+    sort_values,
+    spelling,
+)
 from .criteria import Rate, confusion_table
 from .notices import listing, warn
 from .parameters import check_choice, check_flags
@@ -18,8 +27,6 @@ MAX_GROUPS = 1000
 # What a missing value becomes when a column passes through str() or a text file.
 _MISSING_AS_TEXT = {"", "nan", "NaN", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null"}
 _FRACTION = re.compile(r"\s*-?\d*\.\d*[1-9]\d*\s*")
-# A few labels such as "1.1" and "1.2" may well be names.
-_FEW_GROUPS = 10
 
 
 @dataclass(frozen=True)
@@ -61,8 +68,12 @@ def read_groups(
     intersectional: bool = True,
     missing_groups: str = "raise",
     min_groups: int = 2,
+    weighted: bool = False,
 ) -> list[Partition]:
-    """One partition for the intersections of the columns, or one for each column alone."""
+    """One partition for the intersections of the columns, or one for each column alone.
+
+    New rows may hold any number of groups, of any size: pass ``min_groups=0`` for them.
+    """
     check_flags(intersectional=intersectional)
     check_choice("missing_groups", missing_groups, ("raise", "ignore"))
     if sensitive_features is None:
@@ -71,12 +82,15 @@ def read_groups(
     if not columns:
         raise ValueError("sensitive_features has no columns.")
     unnamed = ["group"] if len(columns) == 1 else [f"group_{i}" for i in range(len(columns))]
+    # A table of counts has up to four rows for a group of any size.
+    fewest = 0 if not min_groups else 2 if weighted else FEWEST_ROWS
     partitions = [
-        _read_column(fallback if name is None else name, column, missing_groups)
+        _read_column(fallback if name is None else name, column, missing_groups, fewest)
         for (name, column), fallback in zip(columns, unnamed, strict=True)
     ]
     if intersectional and len(partitions) > 1:
         partitions = [intersect(partitions)]
+        _refuse_people(partitions[0], fewest)
     for partition in partitions:
         if partition.n_groups < min_groups:
             found = f"only one group, {partition.labels[0]!r}" if partition.labels else "no group"
@@ -84,7 +98,7 @@ def read_groups(
     return partitions
 
 
-def _read_column(name: Any, column: Any, missing_groups: str) -> Partition:
+def _read_column(name: Any, column: Any, missing_groups: str, fewest: int) -> Partition:
     # The head settles most continuous columns without hashing millions of distinct values.
     if len(column) > 100 * MAX_GROUPS:
         head = column.iloc if hasattr(column, "iloc") else column
@@ -94,14 +108,30 @@ def _read_column(name: Any, column: Any, missing_groups: str) -> Partition:
     present = [x for x in values if not (isinstance(x, str) and x.strip() in _MISSING_AS_TEXT)]
     # Whole floats are integer codes that a missing value or a spreadsheet turned into floats.
     labels = sort_values([int(x) if isinstance(x, float) else x for x in present])
-    check_spellings(name, labels)
     codes = recode(codes, values, labels, other=len(labels))
+    partition = Partition((name,), [as_builtin(label) for label in labels], codes)
+    _refuse_people(partition, fewest)
+    check_spellings(name, labels)
     if missing_groups == "raise" and (n_missing := np.count_nonzero(codes == len(labels))):
         raise ValueError(
             f"The group {name!r} is missing in {n_missing} of {len(codes)} rows. Fill it in, or "
             'set missing_groups="ignore" to leave those rows out of the comparison of groups.'
         )
-    return Partition((name,), [as_builtin(label) for label in labels], codes)
+    return partition
+
+
+def are_people(partition: Partition, fewest: int = FEWEST_ROWS) -> bool:
+    """Whether nearly all of many groups have under ``fewest`` rows, as an identifier's would."""
+    return partition.n_groups > FEW_VALUES and bool((partition.totals() < fewest).mean() >= 0.9)
+
+
+def _refuse_people(partition: Partition, fewest: int) -> None:
+    if are_people(partition, fewest):
+        raise ValueError(
+            f"Nearly all of the {partition.n_groups:,} groups of {partition.name!r} have under "
+            f"{fewest} rows, so they are single people and have no rates. Pass an attribute that "
+            "many rows share, or merge its values."
+        )
 
 
 def _check_discrete(name: Any, values: list[Any]) -> None:
@@ -109,10 +139,11 @@ def _check_discrete(name: Any, values: list[Any]) -> None:
         raise _too_many_groups(name)
     for value in values:
         is_fraction = isinstance(value, float) and not value.is_integer()
-        if is_fraction or (len(values) > _FEW_GROUPS and _FRACTION.fullmatch(str(value))):
+        # A few labels such as "1.1" and "1.2" may well be names.
+        if is_fraction or (len(values) > FEW_VALUES and _FRACTION.fullmatch(str(value))):
             raise ValueError(
-                f"The sensitive feature {name!r} holds fractional numbers such as {value!r}, which "
-                "do not name groups. Bin it first, for example with pandas.cut."
+                f"The sensitive feature {name!r} holds fractional numbers, which do not name "
+                "groups. Bin it first, for example with pandas.cut."
             )
 
 
@@ -157,9 +188,10 @@ def intersect(partitions: Sequence[Partition]) -> Partition:
 def codes_among(partition: Partition, labels: list[Any]) -> np.ndarray:
     """Each row's position among the groups seen in training, for a ``predict`` that needs it."""
     if unseen := set(partition.labels) - set(labels):
+        names = f"The groups {listing(sort_values(list(unseen)))}"
         raise ValueError(
-            f"The groups {listing(sort_values(list(unseen)))} were not seen in training, so this "
-            f"model has no rule for them. It knows {listing(labels)}."
+            f"{names if len(unseen) <= FEW_VALUES else 'Many groups'} were not seen in training, "
+            f"so this model has no rule for them. It knows {listing(labels)}."
         )
     return recode(partition.codes, partition.labels, labels, other=len(labels))
 

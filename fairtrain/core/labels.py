@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .columns import as_builtin, as_column, factorize, sort_values
+from .columns import FEW_VALUES, as_builtin, as_column, factorize, sort_values
 from .groups import check_spellings
 from .notices import listing, warn
 
@@ -23,11 +23,11 @@ def read_labels(
     classes = sort_values(list(dict.fromkeys(x for _, values in factorized for x in values)))
     names = " and ".join(columns)
     if len(classes) > 2:
-        if len(classes) < 10:
+        if is_few := len(classes) <= FEW_VALUES:
             check_spellings(names, classes)
         raise ValueError(
-            f"Only binary classification is supported. Found {len(classes)} classes in {names}: "
-            f"{listing(classes)}."
+            f"Only binary classification is supported. Found {len(classes)} classes in {names}"
+            + (f": {listing(classes)}." if is_few else ".")
         )
     if len(classes) < 2:
         if "y_pred" not in columns:

@@ -68,6 +68,9 @@ def read_outcomes(
         dict(zip(labels, columns, strict=True)), pos_label, needs_pos_label=needs_pos_label
     )
     partitions = read_groups(
-        sensitive_features, intersectional=intersectional, missing_groups=missing_groups
+        sensitive_features,
+        intersectional=intersectional,
+        missing_groups=missing_groups,
+        weighted=weight is not None,
     )
     return Outcomes(classes, pos_label, positives[0], positives[-1], weight, partitions, rows)

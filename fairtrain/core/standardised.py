@@ -38,7 +38,7 @@ class Standardised:
 
         def moments(block: Block) -> tuple[np.ndarray, ...]:
             shares = share[block.rows]
-            filled = [shares @ (block.dense != 0)]
+            filled = [np.einsum("n,nd->d", shares, block.dense != 0)]
             if block.sparse is not None:
                 filled.append(block.transposed.astype(bool) @ shares)
             return block.sums(shares), block.squares(shares), np.concatenate(filled)

@@ -2,13 +2,13 @@
 
 A stored object names only its public class, and its state is arrays and builtins. The state
 carries a format number; a release that changes the state raises it and migrates in
-``Stored.__setstate__``.
+``_migrate``.
 """
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _FORMAT_KEY = "_fairtrain_format"
 
 T = TypeVar("T")
@@ -39,3 +39,8 @@ class Stored:
                 f"this release reads formats up to {FORMAT_VERSION}. Upgrade fairtrain."
             )
         self.__dict__.update(state)
+        if version < FORMAT_VERSION:
+            self._migrate(version)
+
+    def _migrate(self, version: int) -> None:
+        """Bring the state up from an earlier format."""

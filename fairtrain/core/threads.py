@@ -1,69 +1,79 @@
-"""Threads over blocks of rows.
+"""Threads over blocks of rows, with no setting of the process changed.
 
-A pass over the rows is mostly elementwise NumPy and thin matrix products, which BLAS threads do
-not speed up. So a fit takes the threads that BLAS was allowed (joblib lowers that number in its
-workers), holds BLAS to one, and runs whole blocks side by side. Blocks do not depend on the
-number of threads, so neither do results.
+A pass over the rows is mostly elementwise NumPy and thin matrix products, which BLAS's threads do
+not speed up. So whole blocks run side by side, on as many threads as BLAS is allowed (joblib
+lowers that number in its workers), and their products are cut into pieces that BLAS takes on the
+calling thread. Neither blocks nor pieces depend on the number of threads.
 """
 
 import functools
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_local = threading.local()
-_lock = threading.Lock()
-# The BLAS limit is global to the process: the first fit sets it and the last one lifts it.
-_shared: dict[str, Any] = {"users": 0}
+# Up to these sizes OpenBLAS wakes no threads, which would spin afterwards and hold up ours.
+_SERIAL_MULTIPLICATIONS = 2**18
+_SERIAL_LENGTH = 8192
 
 
 @functools.cache
-def _blas() -> Any:
+def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def block_threads() -> Iterator[None]:
-    """Within this context, ``map_blocks`` uses threads and BLAS does not."""
-    if hasattr(_local, "pool"):
-        yield
+def map_blocks(function: Callable[[Item], Result], blocks: Sequence[Item]) -> Iterator[Result]:
+    """``map``, in order, on threads that end with it."""
+    n_threads = len(blocks)
+    if n_threads > 1:
+        n_threads = min(n_threads, *([x.num_threads for x in _blas().lib_controllers] or [1]))
+    if n_threads < 2:
+        yield from map(function, blocks)
         return
-    with _lock:
-        if not _shared["users"]:
-            libraries = _blas().lib_controllers
-            _shared["allowed"] = [library.num_threads for library in libraries]
-            for library in libraries:
-                library.set_num_threads(1)
-        _shared["users"] += 1
-        n_threads = min(_shared["allowed"], default=1) // _shared["users"]
-    # joblib polls for results every 10 ms, which is ten passes over a data set such as Adult.
-    _local.pool = ThreadPoolExecutor(n_threads - 1) if n_threads > 1 else None
-    _local.n_threads = n_threads
+    pool = ThreadPoolExecutor(n_threads - 1)
     try:
-        yield
+        # The caller takes a share. If it only waited, the workers would often wake on one core.
+        futures = {i: pool.submit(function, x) for i, x in enumerate(blocks) if i % n_threads}
+        for i, block in enumerate(blocks):
+            yield futures.pop(i).result() if i in futures else function(block)
     finally:
-        if pool := _local.__dict__.pop("pool"):
-            pool.shutdown(cancel_futures=True)
-        with _lock:
-            _shared["users"] -= 1
-            if not _shared["users"]:
-                for library, n in zip(_blas().lib_controllers, _shared["allowed"], strict=True):
-                    library.set_num_threads(n)
+        pool.shutdown(cancel_futures=True)
 
 
-def map_blocks(function: Callable[[Item], Result], blocks: Sequence[Item]) -> Iterable[Result]:
-    """``map``, in order, on the threads of the enclosing ``block_threads`` if there is one."""
-    pool = getattr(_local, "pool", None)
-    if not pool or len(blocks) < 2:
-        return map(function, blocks)
-    # The caller takes a share. If it only waited, the workers would often wake on the same core.
-    turns = _local.n_threads
-    futures = {i: pool.submit(function, block) for i, block in enumerate(blocks) if i % turns}
-    return (futures.pop(i).result() if i % turns else function(b) for i, b in enumerate(blocks))
+def map_rows(function: Callable[[slice], Result], matrix: np.ndarray) -> list[Result]:
+    """``function`` of each stretch of the matrix's rows that stays in cache."""
+    size = max(_SERIAL_MULTIPLICATIONS // max(matrix.shape[1], 1), 1)
+    if len(matrix) <= size:
+        return [function(slice(None))]
+    stretches = [slice(start, start + size) for start in range(0, len(matrix), size)]
+    blocks = [stretches[start : start + 8] for start in range(0, len(stretches), 8)]
+    return [
+        x for done in map_blocks(lambda block: list(map(function, block)), blocks) for x in done
+    ]
+
+
+def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """``left @ right`` for vectors or matrices, in pieces along the longest axis."""
+    n_left, n_right = len(left) if left.ndim > 1 else 1, right.shape[1] if right.ndim > 1 else 1
+    longest, work = max(n_left, len(right), n_right), n_left * len(right) * n_right
+    size = max(_SERIAL_MULTIPLICATIONS * longest // max(work, 1), 16)
+    size = _SERIAL_LENGTH if n_left == n_right == 1 else size
+    if longest <= size:
+        return _whole_product(left, right)
+    pieces = [slice(start, start + size) for start in range(0, longest, size)]
+    if longest == n_left:
+        return np.concatenate([_whole_product(left[piece], right) for piece in pieces])
+    if longest == len(right):
+        return functools.reduce(np.add, (_whole_product(left[..., p], right[p]) for p in pieces))
+    return np.concatenate([_whole_product(left, right[:, piece]) for piece in pieces], axis=-1)
+
+
+def _whole_product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    # matmul keeps the GIL when its result is short; dot does not, but copies strided matrices.
+    larger = left if left.size > right.size else right
+    return np.dot(left, right) if larger.flags.forc else np.matmul(left, right)

@@ -1,14 +1,26 @@
 """The input rules that every learner shares, from the arguments of ``fit`` to a training set."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from .columns import as_columns, check_same_rows, column_names, is_frame, spelling, take_rows
-from .features import Schema, as_table, columns_at, new_schema, select_columns
+from .attribute import Attribute, find_attribute, sensitive_positions
+from .columns import check_same_rows, column_names, is_frame, take_rows
+from .features import (
+    Features,
+    Schema,
+    as_table,
+    column_name,
+    columns_at,
+    encode_features,
+    feature_positions,
+    learn_features,
+    new_schema,
+    select_columns,
+)
 from .groups import Partition, read_groups
 from .labels import read_labels, resolve_label
 from .notices import listing, warn
@@ -55,7 +67,8 @@ class TrainingSet:
     """Checked arguments of ``fit``, without the rows of weight 0.
 
     ``X`` holds the feature columns, not yet encoded and in the user's container. Where ``y`` was
-    optional and not given, ``classes`` is None and no row is positive.
+    optional and not given, ``classes`` is None and no row is positive. ``restated`` lists the
+    columns that were left out for only restating the groups.
     """
 
     X: Any
@@ -63,9 +76,21 @@ class TrainingSet:
     classes: np.ndarray | None
     pos_label: Any
     targets: Targets
+    restated: list[int]
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, X=take_rows(self.X, rows), targets=self.targets.take(rows))
+
+    def features(self, *, keep_nan: bool = False, missing_is_rare: bool = False) -> Features:
+        targets, options = self.targets, {"keep_nan": keep_nan, "missing_is_rare": missing_is_rare}
+        outcomes = [targets.positive, *(partition.codes for partition in targets.partitions)]
+        return learn_features(self.X, self.schema, targets.weight, outcomes, **options)
+
+    def encode(self, schema: Schema) -> Features:
+        """These rows as ``schema`` encodes them, which may have left out further columns."""
+        used = set(feature_positions(schema))
+        kept = [i for i, position in enumerate(feature_positions(self.schema)) if position in used]
+        return encode_features(columns_at(self.X, kept), schema)
 
 
 def read_training_set(
@@ -92,7 +117,9 @@ def read_training_set(
             f"sensitive_columns={sensitive_features!r} to the constructor."
         )
     check_same_rows(X=X, y=y, sensitive_features=sensitive_features, sample_weight=sample_weight)
-    schema = _find_sensitive_columns(estimator, X, sensitive_features, needs_groups)
+    _check_source_of_groups(estimator, X, sensitive_features, needs_groups)
+    named = getattr(estimator, "sensitive_columns", None)
+    schema = new_schema(X, [] if named is None else sensitive_positions(X, named), [])
     weight, _, (X, y, sensitive_features) = drop_weightless(
         sample_weight, X.shape[0], X, y, sensitive_features
     )
@@ -112,9 +139,21 @@ def read_training_set(
             columns_at(X, schema["sensitive"]) if schema["sensitive"] else sensitive_features,
             intersectional=getattr(estimator, "intersectional", True),
             missing_groups=getattr(estimator, "missing_groups", "raise"),
+            weighted=weight is not None,
         )
+    keep = getattr(estimator, "use_sensitive_columns", False)
+    check_flags(use_sensitive_columns=keep)
+    attribute = Attribute([], [])
+    if not keep:
+        known = partitions
+        if named is not None and not needs_groups:
+            with suppress(ValueError):  # columns that are only left out need not be groups
+                known = read_groups(columns_at(X, schema["sensitive"]), missing_groups="ignore")
+        attribute = find_attribute(X, known, sensitive_features, named)
+        schema = _leave_out(schema, attribute)
     features = select_columns(X, schema, None, type(estimator).__name__)
-    return TrainingSet(features, schema, classes, pos_label, Targets(positive, weight, partitions))
+    targets = Targets(positive, weight, partitions)
+    return TrainingSet(features, schema, classes, pos_label, targets, attribute.restated)
 
 
 def class_weights(data: TrainingSet, class_weight: Any) -> np.ndarray:
@@ -150,56 +189,30 @@ def _classes_array(labels: list[Any], y: Any) -> np.ndarray:
     return np.array(labels, dtype=object if any(isinstance(x, str) for x in labels) else None)
 
 
-def _find_sensitive_columns(
-    estimator: Any, X: Any, sensitive_features: Any, needs_groups: bool
-) -> Schema:
+def _check_source_of_groups(estimator: Any, X: Any, sensitive_features: Any, needed: bool) -> None:
     named = getattr(estimator, "sensitive_columns", None)
-    keep = getattr(estimator, "use_sensitive_columns", False)
-    check_flags(use_sensitive_columns=keep)
-    names = column_names(X) if is_frame(X) else []
     if named is not None and sensitive_features is not None:
         raise ValueError(
             "Both sensitive_columns and sensitive_features were given. Use one: name columns of X "
             "in the constructor, or pass the groups to fit."
         )
-    if named is None and sensitive_features is None and needs_groups:
-        choices = f" The columns of X are {listing(names, 40)}." if names else ""
+    if named is None and sensitive_features is None and needed:
+        choices = f" The columns of X are {listing(column_names(X), 40)}." if is_frame(X) else ""
         raise ValueError(
             f"{type(estimator).__name__} needs each row's group. Pass sensitive_features to fit, "
             f"or name a column of X in sensitive_columns.{choices}"
         )
-    sensitive = in_x = [] if named is None else sensitive_positions(X, named)
-    if sensitive_features is not None and (names or not hasattr(sensitive_features, "shape")):
-        columns = as_columns(sensitive_features, "sensitive_features")
-        # "Sex" and " sex" are the attribute as much as "sex" is.
-        if passed := {spelling(name) for name, _ in columns if isinstance(name, str)}:
-            in_x = [p for p, x in enumerate(names) if isinstance(x, str) and spelling(x) in passed]
-    if not keep and len(in_x) == X.shape[1]:
-        raise ValueError("X has no columns besides the sensitive ones.")
-    return new_schema(X, sensitive, [] if keep else in_x)
 
 
-def sensitive_positions(X: Any, sensitive_columns: Any) -> list[int]:
-    """Where the named columns are. An integer that is not a column's name is a position."""
-    names, width = column_names(X) if is_frame(X) else [], X.shape[1]
-    wanted = [sensitive_columns] if np.isscalar(sensitive_columns) else list(sensitive_columns)
-    if not wanted:
-        raise ValueError("sensitive_columns is empty; name at least one column of X.")
-    positions = []
-    for column in wanted:
-        if column in names:
-            positions.append(names.index(column))
-        elif isinstance(column, Integral) and -width <= int(column) < width:
-            positions.append(int(column) % width)
-        elif names:
-            raise ValueError(
-                f"sensitive_columns names {column!r}, but the columns of X are "
-                f"{listing(names, 40)}."
-            )
-        else:
-            raise ValueError(
-                f"sensitive_columns names {column!r}, but X has {width} columns without names. "
-                "Give a position, or pass a DataFrame; in a Pipeline, call "
-                'set_output(transform="pandas").'
-            )
-    return list(dict.fromkeys(positions))
+def _leave_out(schema: Schema, attribute: Attribute) -> Schema:
+    if len(attribute.positions) == schema["width"]:
+        raise ValueError(
+            "X has no columns besides the sensitive ones, and those that restate them."
+        )
+    if attribute.restated:
+        warn(
+            f"The columns {listing(column_name(schema, p) for p in attribute.restated)} only "
+            "restate the groups, so the model does not use them. Where it may use the group, set "
+            "use_sensitive_columns=True."
+        )
+    return {**schema, "left_out": attribute.positions}

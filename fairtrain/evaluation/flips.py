@@ -9,13 +9,11 @@ from scipy import sparse
 
 from ..core.columns import column_names, is_frame, take_rows
 from ..core.features import as_table
-from ..core.groups import read_groups
 from ..core.labels import resolve_label
-from ..core.outcomes import drop_weightless
 from ..core.stored import public
 from ..metrics.models import call, decide, last_step, named_groups, needs_group, setting
 from .plots import draw_bars
-from .proxies import attribute_in
+from .proxies import read_attribute
 from .records import group_name, provenance, storable
 from .report import Report, Section, settings_table
 
@@ -80,7 +78,7 @@ def flip_test(
         For a randomised model, the shares are the least that any coupling of its draws allows.
     X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns), optional
-        Each row's group. Columns of ``X`` with the same names change with it.
+        Each row's group. Columns of ``X`` that have its name or restate it change with it.
     sensitive_columns : str, int or list, optional
         Or the columns of ``X`` that hold the attribute; by default those that the model names.
         Several columns change together, to each combination that occurs, so the dummies of one
@@ -97,7 +95,10 @@ def flip_test(
     if sensitive_features is None and sensitive_columns is None:
         named_groups(model, X)  # refuses names that belong to a later Pipeline step's input
         sensitive_columns = named
-    groups, own = attribute_in(X, sensitive_features, sensitive_columns)
+    X, groups, weight, partition, attribute = read_attribute(
+        X, sensitive_features, sensitive_columns, sample_weight, missing_groups
+    )
+    own = attribute.positions
     if not own and named is not None:
         raise ValueError(
             f"This model reads the group from X, by its sensitive_columns={named!r}, so changing "
@@ -109,8 +110,6 @@ def flip_test(
             "changing it could change nothing. If X holds it, name it in sensitive_columns; "
             "otherwise use find_proxies."
         )
-    weight, _, (X, groups) = drop_weightless(sample_weight, X.shape[0], X, groups)
-    (partition,) = read_groups(groups, missing_groups=missing_groups)
     if partition.n_groups > _MOST_GROUPS:
         raise ValueError(f"flip_test takes at most {_MOST_GROUPS} groups; merge or bin them.")
     classes = np.asarray(getattr(model, "classes_", [0, 1])).tolist()

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..core.columns import check_same_rows, column_names
+from ..core.attribute import Attribute, find_attribute, sensitive_positions
+from ..core.columns import check_same_rows
 from ..core.criteria import quotient
 from ..core.features import (
     Features,
@@ -19,14 +20,14 @@ from ..core.features import (
     numeric_positions,
     select_columns,
 )
-from ..core.groups import read_groups
+from ..core.groups import Partition, read_groups
+from ..core.notices import listing
 from ..core.outcomes import drop_weightless
 from ..core.splits import stratified_positions
 from ..core.stored import public
-from ..core.training import Targets, sensitive_positions
+from ..core.training import Targets
 from ..metrics.calibration import score_bins
 from ..metrics.recoverability import group_recoverability
-from ..metrics.rows import columns_in_x
 from .plots import draw_bars
 from .records import provenance, storable
 from .report import Report, Section, settings_table
@@ -42,16 +43,24 @@ class Proxies(Report):
 
     _title = "Proxies for the group"
 
-    def __init__(self, auc: dict[Any, float], together: dict[str, Any], settings: dict) -> None:
-        self._auc, self._together, self.settings = auc, together, settings
+    def __init__(
+        self, auc: dict[Any, float], restated: list[Any], together: dict[str, Any], settings: dict
+    ) -> None:
+        self._auc, self._restated, self._together, self.settings = auc, restated, together, settings
+
+    def _migrate(self, version: int) -> None:
+        self._restated = []
 
     @property
     def table(self) -> pd.DataFrame:
-        """By feature, strongest first: the held-out ``auc`` of telling the group from it alone."""
-        auc = pd.Series(list(self._auc.values()), pd.Index(list(self._auc), tupleize_cols=False))
-        return (
-            auc.sort_values(ascending=False, kind="stable").rename_axis("feature").to_frame("auc")
-        )
+        """By feature, strongest first: the held-out ``auc`` of telling the group from it alone.
+
+        A column that only restates the groups is marked in ``restates_group``, and comes first.
+        """
+        index = pd.Index(list(self._auc), name="feature", tupleize_cols=False)
+        marks = [name in self._restated for name in self._auc]
+        table = pd.DataFrame({"auc": list(self._auc.values()), "restates_group": marks}, index)
+        return table.sort_values(["restates_group", "auc"], ascending=False, kind="stable")
 
     @property
     def together(self) -> pd.DataFrame:
@@ -61,7 +70,8 @@ class Proxies(Report):
     def plot(self, ax: Any = None) -> Any:
         """Draw the strongest proxies, and return the axes."""
         label = "Held-out AUC for the group (0.5 is chance); dashed: all features together"
-        ax = draw_bars(ax, self.table["auc"], label, start=0.5)
+        auc = self.table["auc"].rename({name: f"{name} (the group)" for name in self._restated})
+        ax = draw_bars(ax, auc, label, start=0.5)
         ax.axvline(self.together["auc"].max(), color="black", linestyle="--", linewidth=1)
         ax.set_xlim(right=1.01)
         return ax
@@ -73,26 +83,32 @@ class Proxies(Report):
             "figure shows that a model can act on the group without being given it; a low one "
             "shows only that these probes did not find it."
         )
+        restating = (
+            f"The columns {listing(self._restated)} only restate the group. fairtrain's learners "
+            "leave them out; any other model would use them."
+        )
+        notes = [restating] * bool(self._restated) + [summary]
         cut = [f"The strongest {_ROWS_SHOWN} of {len(self._auc):,}."] * (
             len(self._auc) > _ROWS_SHOWN
         )
         return [
-            Section("All features together", [summary, self.together]),
+            Section("All features together", [*notes, self.together]),
             Section("Each feature alone", [self.plot, *cut, self.table.head(_ROWS_SHOWN)]),
             Section("Settings", [settings_table(self.settings)], in_summary=False),
         ]
 
 
-def attribute_in(X: Any, sensitive_features: Any, sensitive_columns: Any) -> tuple[Any, list[int]]:
-    """The groups, and the positions of the columns of X that are the attribute itself."""
+def read_attribute(
+    X: Any, sensitive_features: Any, sensitive_columns: Any, sample_weight: Any, missing_groups: str
+) -> tuple[Any, Any, np.ndarray | None, Partition, Attribute]:
+    """X, the groups and the weights without the rows of weight 0, and where X has the groups."""
     if (sensitive_features is None) == (sensitive_columns is None):
         raise ValueError("Pass either sensitive_features, or sensitive_columns to name them in X.")
-    if sensitive_columns is not None:
-        positions = sensitive_positions(X, sensitive_columns)
-        return columns_at(X, positions), positions
-    check_same_rows(X=X, sensitive_features=sensitive_features)
-    own = columns_in_x(X, sensitive_features)
-    return sensitive_features, [column_names(X).index(name) for name in own]
+    check_same_rows(X=X, sensitive_features=sensitive_features, sample_weight=sample_weight)
+    weight, _, (X, passed) = drop_weightless(sample_weight, X.shape[0], X, sensitive_features)
+    groups = columns_at(X, sensitive_positions(X, sensitive_columns)) if passed is None else passed
+    (partition,) = read_groups(groups, missing_groups=missing_groups, weighted=weight is not None)
+    return X, groups, weight, partition, find_attribute(X, [partition], passed, sensitive_columns)
 
 
 @public("fairtrain")
@@ -114,7 +130,7 @@ def find_proxies(
     Parameters
     ----------
     X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
-        The features. A column that is the attribute itself is left out.
+        The features. The attribute's own column is left out; one that restates it is marked.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns), optional
         Each row's group. Several columns mean their intersections.
     sensitive_columns : str, int or list, optional
@@ -128,28 +144,27 @@ def find_proxies(
         ``table`` has each feature's held-out AUC, for each group against the rest and averaged;
         ``together`` has that of a linear and a tree model on all features.
     """
-    X = as_table(X)
-    groups, own = attribute_in(X, sensitive_features, sensitive_columns)
-    if len(own) == X.shape[1]:
+    X, groups, weight, partition, attribute = read_attribute(
+        as_table(X), sensitive_features, sensitive_columns, sample_weight, missing_groups
+    )
+    if len(attribute.named) == X.shape[1]:
         raise ValueError("X has no columns besides the sensitive ones.")
-    schema = new_schema(X, [], own)
+    schema = new_schema(X, [], attribute.named)
     X = select_columns(X, schema, None, "find_proxies")
     together = group_recoverability(
         X,
         sensitive_features=groups,
-        sample_weight=sample_weight,
+        sample_weight=weight,
         cv=cv,
         missing_groups=missing_groups,
         random_state=random_state,
     )
-    weight, _, (X, groups) = drop_weightless(sample_weight, X.shape[0], X, groups)
-    (partition,) = read_groups(groups, missing_groups=missing_groups)
     targets = Targets(np.zeros(X.shape[0], dtype=bool), weight, [partition])
     folds = (stratified_positions(targets, random_state) * cv).astype(np.intp)
     shape = (cv, partition.n_groups + 1)
     cells, size = np.ravel_multi_index((folds, partition.codes), shape), shape[0] * shape[1]
     totals, auc = np.bincount(cells, weight, size), {}
-    for name, rows, levels in _levels(learn_features(X, schema, allow_nan=True)):
+    for name, rows, levels in _levels(learn_features(X, schema, keep_nan=True)):
         length = (int(levels.max(initial=0)) + 1) * size
         mass = None if weight is None else weight[rows]
         counts = np.bincount(levels * size + cells[rows], mass, length).reshape(-1, size)
@@ -158,7 +173,8 @@ def find_proxies(
         auc[storable(name)] = _held_out_auc(counts.reshape(-1, *shape)[..., :-1])
     settings = {"attribute": partition.name, "rows": X.shape[0], "cv": cv}
     settings |= {"random_state": storable(random_state), **provenance()}
-    return Proxies(auc, together.to_dict(), settings)
+    restated = [storable(column_name(schema, position)) for position in attribute.restated]
+    return Proxies(auc, restated, together.to_dict(), settings)
 
 
 def _levels(features: Features) -> Iterator[tuple[Any, Any, np.ndarray]]:

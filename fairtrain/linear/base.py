@@ -1,6 +1,5 @@
 """What the linear learners share: from a training set to a loss, and from a solution to a model."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,22 +10,16 @@ from ..core.design import Design, linear_scores
 from ..core.estimator import ScoringClassifier
 from ..core.features import (
     Features,
-    encode_unchecked,
+    completed,
+    encode_with_nan,
     encoded_names,
-    learn_features,
-    refuse_non_finite,
+    indicated,
+    refuse_missing,
 )
 from ..core.notices import warn
 from ..core.parameters import check_flags, check_integer, check_number
-from ..core.threads import block_threads
 from ..core.training import Targets, TrainingSet, class_weights
 from ..solvers.problem import LogLoss
-
-_FEW_ENTRIES = 20_000  # too few for BLAS to start its threads, so there are none to manage
-
-
-def _threads_for(design: Design) -> AbstractContextManager[None]:
-    return nullcontext() if design.n_entries < _FEW_ENTRIES else block_threads()
 
 
 @dataclass
@@ -40,14 +33,13 @@ class LinearTask:
 
     @classmethod
     def of(cls, estimator: Any, data: TrainingSet) -> Self:
-        features = learn_features(data.X, data.schema)
+        features = data.features()
         by_class = class_weights(data, getattr(estimator, "class_weight", None))
         weight = data.targets.loss_weights(by_class)
         design = Design.of(features, bool(estimator.fit_intercept))
         if not design.width:
             raise ValueError("X has no usable columns, and fit_intercept is False.")
-        with _threads_for(design):
-            design = design.compressed()
+        design = design.compressed()
         return cls(data, features, LogLoss(design, data.targets.positive, weight, estimator.C))
 
     @property
@@ -57,9 +49,6 @@ class LinearTask:
     @property
     def targets(self) -> Targets:
         return self.data.targets
-
-    def threads(self) -> AbstractContextManager[None]:
-        return _threads_for(self.design)
 
     def tables(self, theta: np.ndarray) -> list[np.ndarray]:
         """The confusion tables of deciding by the sign of the scores."""
@@ -100,14 +89,17 @@ class LinearClassifier(ScoringClassifier):
         return encoded_names(self._schema)
 
     def _log_odds(self, features: Features) -> np.ndarray:
-        with np.errstate(invalid="ignore"):
-            scores = linear_scores(features, self.coef_[0], self.intercept_[0])
-            if not np.isfinite(scores.sum()):
-                refuse_non_finite(features)
-        return scores
+        """A NaN shows in the scores, so rows without one take a single pass."""
+        coefficients = self.coef_[0], self.intercept_[0]
+        if not indicated(self._schema):
+            with np.errstate(invalid="ignore"):
+                scores = linear_scores(features, *coefficients)
+                if np.isfinite(scores.sum()):
+                    return scores
+        refuse_missing(features := completed(features))
+        return linear_scores(features, *coefficients)
 
-    def _encode(self, X: Any, *, allow_nan: bool = False) -> Features:
-        """A NaN shows in the scores, so ``_log_odds`` checks for it without a second pass."""
+    def _encode(self, X: Any) -> Features:
         if isinstance(X, Features):
             return X
-        return encode_unchecked(self._feature_columns(X), self._schema)
+        return encode_with_nan(self._feature_columns(X), self._schema)

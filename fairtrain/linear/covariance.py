@@ -9,6 +9,7 @@ from ..core.bounds import BoundNotMetError
 from ..core.criteria import Criterion, Rate, is_symmetric, rates_of
 from ..core.diagnostics import check_comparable, may_be_useless, reported_gaps, warn_if_useless
 from ..core.estimator import GroupFitMixin
+from ..core.features import encoded_names
 from ..core.notices import warn
 from ..core.parameters import check_choice, check_flags, check_number
 from ..core.stored import public
@@ -33,8 +34,7 @@ class CovarianceModel(GroupFitMixin, LinearClassifier):
         task = LinearTask.of(self, data)
         cells = Cells(task.targets)
         check_comparable(task.targets, cells.tables(cells.totals), rates)
-        with task.threads():
-            covariances = Covariances.of(task.design, cells, rates)
+        covariances = Covariances.of(task.design, cells, rates)
         task.solver = solver(task.loss, covariances, self.tol, self.max_iter)
         return task
 
@@ -156,25 +156,26 @@ class CovarianceLogisticRegression(CovarianceModel):
         return self._read(arguments, rates, _SOLVERS[self.solver][0], not is_symmetric(rates))
 
     def _fit(self, task: LinearTask) -> None:
-        with task.threads():
-            start, covariances = self._start(task), task.solver.covariances
-            sizes = np.full(len(covariances.keys), float(self.max_covariance))
-            if self.relative and self.max_covariance < np.inf:
-                free = task.solver.unconstrained(start)
-                sizes *= covariances.largest_of_each_rate(free.covariances)
-            fit = task.solver.solve(sizes, start)
-            excess = np.abs(fit.covariances) - sizes
-            if not excess.max() <= _SOLVERS[self.solver][1]:
-                worst = excess.argmax()
-                raise BoundNotMetError(
-                    f"The {self.solver} solver ended at a covariance of "
-                    f"{abs(fit.covariances[worst]):.3g}, above the bound of {sizes[worst]:.3g}. "
-                    "Raise max_iter or max_covariance."
-                )
-            self._store_fit(task, fit, rates_of(self.criterion))
+        start, covariances = self._start(task), task.solver.covariances
+        sizes = np.full(len(covariances.keys), float(self.max_covariance))
+        if self.relative and self.max_covariance < np.inf:
+            free = task.solver.unconstrained(start)
+            sizes *= covariances.largest_of_each_rate(free.covariances)
+        fit = task.solver.solve(sizes, start)
+        excess = np.abs(fit.covariances) - sizes
+        if not excess.max() <= _SOLVERS[self.solver][1]:
+            worst = excess.argmax()
+            raise BoundNotMetError(
+                f"The {self.solver} solver ended at a covariance of "
+                f"{abs(fit.covariances[worst]):.3g}, above the bound of {sizes[worst]:.3g}. "
+                "Raise max_iter or max_covariance."
+            )
+        self._store_fit(task, fit, rates_of(self.criterion))
 
     def _start(self, task: LinearTask) -> np.ndarray | None:
-        if not (self.warm_start and getattr(self, "_schema", None) == task.features.schema):
+        if not (self.warm_start and self.__sklearn_is_fitted__()):
+            return None
+        if not np.array_equal(self.coef_names_, encoded_names(task.features.schema)):
             return None
         return self._sign * task.design.from_coefficients(self.coef_[0], self.intercept_[0])
 
@@ -191,6 +192,5 @@ class CovarianceLogisticRegression(CovarianceModel):
         if self.relative:
             return "max_covariance", shares.tolist()
         task = self._prepare(X, y, sample_weight, sensitive_features)
-        with task.threads():
-            largest = np.abs(task.solver.unconstrained().covariances).max()
+        largest = np.abs(task.solver.unconstrained().covariances).max()
         return "max_covariance", [np.inf, *(shares[1:] * largest).tolist()]

@@ -11,7 +11,7 @@ from ..core.bounds import Bound
 from ..core.certify import certification_split
 from ..core.criteria import Criterion
 from ..core.design import linear_scores
-from ..core.features import Features, encode_features
+from ..core.features import Features
 from ..core.stored import public
 from ..core.training import Targets, class_weights
 from ..solvers.cells import Cells
@@ -121,21 +121,19 @@ class FairLogisticRegression(BoundedMixin, LinearClassifier):
             data, held = map(data.take, certification_split(data.targets, self.random_state))
         task = LinearTask.of(self, data)
         by_class = class_weights(data, self.class_weight)
-        with task.threads():
-            task.solver = RateSolver(
-                task.loss, Cells(task.targets), self.threshold, by_class, self.tol, self.max_iter
-            )
+        task.solver = RateSolver(
+            task.loss, Cells(task.targets), self.threshold, by_class, self.tol, self.max_iter
+        )
         if held is None:
             return _Task(task, None)
-        return _Task(task, (encode_features(held.X, task.features.schema), held.targets))
+        return _Task(task, (held.encode(task.features.schema), held.targets))
 
     def _fit(self, prepared: _Task) -> None:
         task = prepared.fitting
         self._remember(task.data, task.features.schema)
-        with task.threads():
-            fit, (self.train_difference_, self.train_ratio_) = self._meet_bound(
-                partial(self._attempt, task), partial(self._decide, task), prepared.held_out
-            )
+        fit, (self.train_difference_, self.train_ratio_) = self._meet_bound(
+            partial(self._attempt, task), partial(self._decide, task), prepared.held_out
+        )
         self._store(task, fit.theta, fit.n_iter, fit.converged)
 
     def _attempt(self, task: LinearTask, bound: Bound) -> Attempt[RateFit]:

@@ -81,10 +81,7 @@ class RobustLogisticRegression(GrouplessModel):
         check_number("min_group_share", self.min_group_share, 0.001, 0.999)
 
     def _fit(self, task: LinearTask) -> None:
-        with task.threads():
-            fit = solve_robust(
-                task.loss, self.min_group_share, tol=self.tol, max_iter=self.max_iter
-            )
+        fit = solve_robust(task.loss, self.min_group_share, tol=self.tol, max_iter=self.max_iter)
         self._store(task, fit.theta, fit.n_iter, fit.converged)
         self.objective_ = fit.objective
         self.loss_bound_ = fit.objective - float(task.loss.ridge @ fit.theta**2) / 2
@@ -158,12 +155,9 @@ class LipschitzLogisticRegression(GrouplessModel):
         check_number("lipschitz_bound", self.lipschitz_bound, 0, np.inf, ends="(]")
 
     def _fit(self, task: LinearTask) -> None:
-        with task.threads():
-            self.metric_ = read_metric(self.metric, task.features, task.targets.weight)
-            radius = 4 * self.lipschitz_bound  # the sigmoid's slope is at most a quarter
-            fit = solve_lipschitz(
-                task.loss, self.metric_, radius, tol=self.tol, max_iter=self.max_iter
-            )
+        self.metric_ = read_metric(self.metric, task.features, task.targets.weight)
+        radius = 4 * self.lipschitz_bound  # the sigmoid's slope is at most a quarter
+        fit = solve_lipschitz(task.loss, self.metric_, radius, tol=self.tol, max_iter=self.max_iter)
         self._store(task, fit.theta, fit.n_iter, fit.converged)
         self.objective_ = fit.objective
 

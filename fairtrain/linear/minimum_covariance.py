@@ -102,14 +102,13 @@ class MinimumCovarianceLogisticRegression(CovarianceModel):
         return task
 
     def _fit(self, task: LinearTask) -> None:
-        with task.threads():
-            free = task.solver.unconstrained()
-            if self.per_row:
-                kept = self._favoured_rows(task, free.theta)
-                fit = solve_per_row(task.solver, self.max_loss_increase, kept)
-            else:
-                fit = task.solver.solve_within_budget((1 + self.max_loss_increase) * free.objective)
-            self._store_fit(task, fit, _RATES)
+        free = task.solver.unconstrained()
+        if self.per_row:
+            kept = self._favoured_rows(task, free.theta)
+            fit = solve_per_row(task.solver, self.max_loss_increase, kept)
+        else:
+            fit = task.solver.solve_within_budget((1 + self.max_loss_increase) * free.objective)
+        self._store_fit(task, fit, _RATES)
         self.loss_increase_ = fit.objective / free.objective - 1
 
     def _favoured_rows(self, task: LinearTask, theta: np.ndarray) -> np.ndarray:
@@ -140,7 +139,6 @@ class MinimumCovarianceLogisticRegression(CovarianceModel):
         if self.per_row:
             return "max_loss_increase", [0.0, *np.geomspace(0.05, 20, n_points - 1).tolist()]
         task = self._prepare(X, y, sample_weight, sensitive_features)
-        with task.threads():
-            free = task.solver.unconstrained()
-            cost = task.solver.solve(np.zeros(len(free.covariances))).objective / free.objective - 1
+        free = task.solver.unconstrained()
+        cost = task.solver.solve(np.zeros(len(free.covariances))).objective / free.objective - 1
         return "max_loss_increase", (max(cost, 0.0) * np.linspace(0, 1, n_points) ** 2).tolist()

@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.columns import are_repeats, as_column, check_same_rows, factorize
+from ..core.columns import FEW_VALUES, are_repeats, as_column, check_same_rows, factorize
 from ..core.features import as_table, learn_features, new_schema
 from ..core.groups import check_spellings
-from ..core.notices import listing
 from ..core.outcomes import drop_weightless
 from ..core.parameters import check_flags, check_integer
 from ..core.standardised import Standardised
@@ -60,7 +59,7 @@ def consistency(
     if copies.sum() <= n_neighbors:
         raise ValueError(f"n_neighbors={n_neighbors} needs more rows than {copies.sum():g}.")
 
-    table = Standardised.learn(learn_features(X, new_schema(X, [], [])), weight)
+    table = Standardised.learn(learn_features(X, new_schema(X, [], []), weight), weight)
     _, firsts, points = np.unique(table.keys(), return_index=True, return_inverse=True)
     if not standardize:
         table = Standardised(table.design, table.centre, np.ones_like(table.scale))
@@ -95,9 +94,9 @@ def _read_predictions(y_pred: Any) -> np.ndarray:
     if numbers.dtype.kind == "f" and numbers.min() >= 0 and numbers.max() <= 1:
         return numbers[codes]
     if len(values) > 2:
-        check_spellings("y_pred", values[:10])
+        check_spellings("y_pred", values if len(values) <= FEW_VALUES else [])
         raise ValueError(
             "y_pred must hold decisions of two classes, or probabilities between 0 and 1; it has "
-            f"the values {listing(values, 5)}."
+            f"{len(values):,} other values."
         )
     return codes.astype(float)

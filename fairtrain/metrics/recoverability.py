@@ -15,7 +15,6 @@ from ..core.parameters import check_integer
 from ..core.splits import stratified_positions
 from ..core.standardised import Standardised
 from ..core.stored import public
-from ..core.threads import block_threads
 from ..core.training import Targets
 
 # Boosting grows a tree for each group in each round, and needs dense rows.
@@ -77,7 +76,7 @@ def group_recoverability(
         sample_weight, X.shape[0], X, sensitive_features
     )
     (partition,) = read_groups(sensitive_features, missing_groups=missing_groups)
-    features = learn_features(X, new_schema(X, [], []), allow_nan=True)
+    features = learn_features(X, new_schema(X, [], []), weight)
     rows, folds, stands_for = _sample(partition, cv, max_rows, random_state)
     groups = np.unique(partition.codes[rows], return_inverse=True)[1]
     weight = stands_for if weight is None else stands_for * weight[rows]
@@ -90,9 +89,8 @@ def group_recoverability(
         probabilities = np.empty((len(rows), len(prior)))
         for fold in range(cv):
             train = folds != fold
-            with block_threads():  # the BLAS threads of NumPy and SciPy would fight the trees'
-                probe.fit(matrix[train], groups[train], weight[train] if is_weighted else None)
-                probabilities[~train] = probe.predict_proba(matrix[~train])
+            probe.fit(matrix[train], groups[train], weight[train] if is_weighted else None)
+            probabilities[~train] = probe.predict_proba(matrix[~train])
         scores[name] = _scores(groups, probabilities, weight, prior)
     scores["chance"] = [0.5, 1 / len(prior), prior.max()]
     columns = ["auc", "balanced_accuracy", "accuracy"]
@@ -122,16 +120,9 @@ def _sample(
 
 
 def _probe_matrix(features: Features) -> Any:
-    """Standardised columns. That a number is missing can give a group away, so it is a column."""
-    from sklearn.impute import SimpleImputer
-
-    numeric = features.numeric
-    if np.isnan(numeric.sum()):
-        numeric = SimpleImputer(add_indicator=True, keep_empty_features=True).fit_transform(numeric)
-        numeric = sparse.csr_array(numeric) if sparse.issparse(numeric) else numeric
-    if not numeric.shape[1] + sum(features.level_counts):
+    if not features.numeric.shape[1] + sum(features.level_counts):
         return np.zeros((len(features), 1))
-    matrix = Standardised.learn(Features(features.schema, numeric, features.codes)).matrix()
+    matrix = Standardised.learn(features).matrix()
     if sparse.issparse(matrix):  # scikit-learn's trees refuse 64-bit indices
         matrix.indices, matrix.indptr = sparse.safely_cast_index_arrays(matrix)
     return matrix

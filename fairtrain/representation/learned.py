@@ -21,11 +21,10 @@ from ..core.estimator import (
     PathMixin,
     all_or_nothing,
 )
-from ..core.features import Schema, encoded_names, learn_features
+from ..core.features import Schema, encoded_names, refuse_missing
 from ..core.notices import progress_bar, warn
 from ..core.standardised import Standardised
 from ..core.stored import public
-from ..core.threads import block_threads
 from ..core.training import TrainingSet, read_training_set
 from ..solvers.prototype_rows import Rows
 from ..solvers.prototypes import PrototypeFit, Settings, fit_prototypes, misses_parity
@@ -258,7 +257,8 @@ class LearnedFairRepresentation(
         return np.array([f"prototype{k}" for k in range(len(self.prototypes_))], dtype=object)
 
     def _memberships(self, X: Any, sensitive_features: Any) -> np.ndarray:
-        design, groups = Design.of(self._encode(X), intercept=False), None
+        refuse_missing(features := self._encode(X))
+        design, groups = Design.of(features, intercept=False), None
         if self.feature_weights_.ndim == 2:
             groups = self._group_codes(X, sensitive_features, self.groups_)
         table = Standardised(design, self._centre, self.feature_scales_)
@@ -280,16 +280,15 @@ class LearnedFairRepresentation(
             raise ValueError(
                 "per_group_distance needs one group for each row: intersectional=True."
             )
-        features = learn_features(data.X, data.schema)
+        features = data.features()
         if not features.numeric.shape[1] + sum(features.level_counts):
             raise ValueError("X has no columns besides identifiers.")
-        with block_threads():
-            table = Standardised.learn(features, data.targets.weight)
-            return _Prepared(data, features.schema, *Rows.merge(table, data.targets))
+        table = Standardised.learn(features, data.targets.weight)
+        return _Prepared(data, features.schema, *Rows.merge(table, data.targets))
 
     def _solve(self, rows: Rows, settings: Settings) -> PrototypeFit:
         random = check_random_state(self.random_state)
-        with block_threads(), progress_bar(0, "Prototypes", self.progress) as bar:
+        with progress_bar(0, "Prototypes", self.progress) as bar:
             return fit_prototypes(rows, settings, random, self.n_init, bar.update)
 
     def _fit(self, prepared: _Prepared) -> None:
@@ -309,8 +308,7 @@ class LearnedFairRepresentation(
         self.fairness_weight_, self.n_iter_ = fit.fairness_weight, fit.n_iter
         self.reconstruction_loss_, self.prediction_loss_, self.fairness_loss_ = fit.losses
 
-        with block_threads():
-            members = encode(table, self.prototypes_, self.feature_weights_, groups)
+        members = encode(table, self.prototypes_, self.feature_weights_, groups)
         if self.prediction_weight:
             self.prototype_labels_ = fit.model.labels
             self._check_decisions(prepared, members @ fit.model.labels > 0.5)

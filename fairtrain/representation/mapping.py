@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.features import Schema, column_name, feature_positions, numeric_positions
+from ..core.features import Schema, column_name, feature_positions, indicated, numeric_positions
+from ..core.levels import RARE, level_name
 from ..core.standardised import Standardised
 from ..core.threads import map_blocks
 from ..solvers.prototype_loss import alpha_of, memberships
@@ -43,10 +44,12 @@ def decode(members: np.ndarray, prototypes: np.ndarray, schema: Schema, index: A
     if schema["names"] is None and not schema["categories"]:
         return numbers
     columns, start = dict(zip(numeric, numbers.T, strict=True)), len(numeric)
+    start += len(indicated(schema))
     for position, levels in schema["categories"].items():
         shares = prototypes[:, start : start + len(levels)]
         start += len(levels)
-        columns[position] = np.array(levels or [None], dtype=object)[_likeliest(members, shares)]
+        names = [level_name(level) if level == RARE else level for level in levels]
+        columns[position] = np.array(names or [None], dtype=object)[_likeliest(members, shares)]
     frame = pd.DataFrame(
         {column_name(schema, p): columns[p] for p in feature_positions(schema)}, index=index
     )

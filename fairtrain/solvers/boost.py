@@ -10,7 +10,7 @@ sweep grows them once.
 
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -23,10 +23,9 @@ from ..core.criteria import Rate, gaps
 from ..core.design import Design
 from ..core.intervals import best_case_gaps
 from ..core.notices import progress_bar
-from ..core.threads import block_threads
 from ..core.training import Targets
 from .boost_folds import Fold, contrasts
-from .boost_trees import BinnedRows, Ensemble, allowed_threads
+from .boost_trees import BinnedRows, Ensemble, allowed_threads, on_threads, workers
 from .cells import Cells
 from .problem import LogLoss
 from .rates import RateSolver
@@ -38,11 +37,12 @@ _DRIFT_TAIL = 0.5  # for two groups, this allows two thirds of a standard error
 
 @dataclass(frozen=True)
 class Schedule:
-    """The trees on the labels, as if in one ensemble, and whether a bar shows their growth."""
+    """The trees on the labels, as if in one ensemble, and the threads and the bar for them."""
 
     n_trees: int
     learning_rate: float
     patience: int | None
+    n_threads: int
     progress: bool
 
 
@@ -79,11 +79,8 @@ class BoostSolver:
         rate = schedule.learning_rate
         step = rate * sum(max(1 - rate, 0) ** k for k in range(n_folds))
         patience = schedule.patience and -(-schedule.patience // n_folds)
-        # On tables small enough for folds, a thread for each gains more than threads within a tree.
-        n_threads = rows.parameters["num_threads"] or allowed_threads()
-        self._n_workers = min(n_threads, n_folds)
-        each = n_threads // self._n_workers
-        self.folds = [Fold(rows.grower(held, step, each), targets, held) for held in held_parts]
+        growers = on_threads(schedule.n_threads, lambda: [rows.grower(x, step) for x in held_parts])
+        self.folds = [Fold(x, targets, held) for x, held in zip(growers, held_parts, strict=True)]
         weight = targets.loss_weights(class_weights)
         # LightGBM's limits and penalties are in units of one row, whatever the weights' own unit.
         weight = None if weight is None else weight / weight.mean()
@@ -117,13 +114,12 @@ class BoostSolver:
         used = np.flatnonzero(np.ptp(self._columns, axis=0) > 1e-9)
         weights = np.zeros(self._columns.shape[1])
         while True:
-            with block_threads():
-                solver = self._solver(tuple(used))
-                # A thorough search would fit the held rows' noise, and widen the gap on new ones.
-                theta = solver.solve(bound, thorough=False).theta
-                decisions = solver.design.scores(theta) > solver.cut
-                if decisions.all() or not decisions.any():  # tied scores can strand the quick one
-                    theta = solver.solve(bound).theta
+            solver = self._solver(tuple(used))
+            # A thorough search would fit the held rows' noise, and widen the gap on new ones.
+            theta = solver.solve(bound, thorough=False).theta
+            decisions = solver.design.scores(theta) > solver.cut
+            if decisions.all() or not decisions.any():  # tied scores can strand the quick one
+                theta = solver.solve(bound).theta
             found, offset = solver.design.to_coefficients(theta)
             # A sum of monotone ensembles is monotone only if no weight is negative.
             if not self.is_monotone or (found >= 0).all():
@@ -176,9 +172,12 @@ class BoostSolver:
                 raise CancelledError
             bar.update()
 
+        # On tables small enough for folds, a thread for each gains more than threads within a tree.
+        n_threads = self.schedule.n_threads or allowed_threads()
+        n_workers = min(n_threads, len(self.folds))
         bar = progress_bar(n_trees, title, self.schedule.progress)
-        with bar, ThreadPoolExecutor(self._n_workers) as pool:
-            spread: Any = pool.map if self._n_workers > 1 else map
+        with bar, workers(n_workers, n_threads // n_workers) as pool:
+            spread: Any = map if n_threads // n_workers == allowed_threads() else pool.map
             try:
                 list(spread(lambda k: grow(k, on_round), range(len(self.folds))))
             finally:

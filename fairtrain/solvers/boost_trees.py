@@ -1,16 +1,20 @@
-"""Everything that touches LightGBM: growing ensembles, and adding them up into one model."""
+"""Growing ensembles in LightGBM.
+
+Its ``num_threads`` is one variable for the whole process, and a change during another thread's
+call overruns that call's buffers. So it is never set. LightGBM then asks OpenMP, whose count
+belongs to the calling thread, and a call that wants another count gets a thread of its own.
+"""
 
 import functools
-import re
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-# The fields of a tree in LightGBM's text format that change when its output is scaled.
-_SCALED_FIELDS = re.compile(r"^(leaf_value|internal_value|split_gain)=(.+)$", re.MULTILINE)
+Result = TypeVar("Result")
 
 
 def import_lightgbm() -> Any:
@@ -39,14 +43,27 @@ def allowed_threads() -> int:
     return min((library.num_threads for library in _openmp().lib_controllers), default=1)
 
 
+def workers(n_workers: int, n_threads: int) -> ThreadPoolExecutor:
+    """Python threads, in each of which LightGBM uses ``n_threads``."""
+    return ThreadPoolExecutor(n_workers, initializer=lambda: _openmp().limit(limits=n_threads))
+
+
+def on_threads(n_threads: int, call: Callable[[], Result]) -> Result:
+    """Call LightGBM with so many threads, or with as many as are allowed if that is 0."""
+    if not n_threads or n_threads == allowed_threads():
+        return call()
+    with workers(1, n_threads) as pool:
+        return pool.submit(call).result()
+
+
 @functools.lru_cache(maxsize=8)
-def _parsed(model: str) -> Any:
+def parsed(model: str) -> Any:
     """Estimators keep only the text, so that their state is plain and ``predict`` leaves it be."""
     return import_lightgbm().Booster(model_str=model)
 
 
 def raw_scores(model: str, matrix: Any, n_threads: int) -> np.ndarray:
-    return np.asarray(_parsed(model).predict(matrix, raw_score=True, num_threads=n_threads))
+    return on_threads(n_threads, lambda: parsed(model).predict(matrix, raw_score=True))
 
 
 @dataclass(frozen=True)
@@ -77,18 +94,14 @@ class BinnedRows:
         self._rows = dataset(matrix, categorical_feature=categorical, params=self.parameters)
         self._rows.construct()
 
-    def grower(self, held: np.ndarray, learning_rate: float, n_threads: int) -> "Grower":
+    def grower(self, held: np.ndarray, learning_rate: float) -> "Grower":
         is_held = np.zeros(self._rows.num_data(), dtype=bool)
         is_held[held] = True
         parts = [np.flatnonzero(~is_held), np.flatnonzero(is_held)]
         subsets = [self._rows.subset(part.tolist()).construct() for part in parts]
         # LightGBM fails on a subsample of less than a row.
         bagging = min(max(self.parameters["bagging_fraction"], 2 / len(parts[0])), 1.0)
-        own = {
-            "learning_rate": learning_rate,
-            "num_threads": n_threads,
-            "bagging_fraction": bagging,
-        }
+        own = {"learning_rate": learning_rate, "bagging_fraction": bagging}
         return Grower(parts, subsets, self.parameters | own)
 
 
@@ -144,38 +157,3 @@ def _outputs(booster: Any) -> list[np.ndarray]:
     booster.eval_train(keep)
     booster.eval_valid(keep)
     return outputs
-
-
-def weighted_sum(terms: Sequence[tuple[Ensemble, float]], offset: float) -> str:
-    """The text of one model whose raw score is ``offset`` plus the weighted raw scores.
-
-    It has the first ensemble's objective. Gains are put on that ensemble's scale too: they grow
-    with the square of the weight, and LightGBM records them before the learning rate shrinks them.
-    """
-    first = terms[0][0]
-    trees: list[str] = []
-    for ensemble, weight in terms:
-        gain = weight**2 * ensemble.learning_rate / first.learning_rate
-        body = ensemble.text.partition("\nend of trees\n")[0] + "\n"
-        for tree in re.split(r"^Tree=\d+\n", body, flags=re.MULTILINE)[1:]:
-            if weight or not trees:
-                scaled = _scaled(tree, weight, 0.0 if trees else offset, gain)
-                trees.append(f"Tree={len(trees)}\n{scaled}")
-    header = first.text.partition("\ntree_sizes=")[0]
-    sizes = " ".join(str(len(tree)) for tree in trees)
-    settings = first.text.rpartition("\nparameters:\n")[2]
-    return (
-        f"{header}\ntree_sizes={sizes}\n\n{''.join(trees)}end of trees\n\nparameters:\n{settings}"
-    )
-
-
-def _scaled(tree: str, weight: float, offset: float, gain: float) -> str:
-    def rewrite(field: re.Match[str]) -> str:
-        times, plus = (gain, 0.0) if field[1] == "split_gain" else (weight, offset)
-        # The repr of a NumPy number is no number, and LightGBM aborts the process on it.
-        values = tuple(times * float(value) + plus for value in field[2].split())
-        # Only the leaves decide, and LightGBM itself writes the other fields to six digits.
-        form = " %.17g" if field[1] == "leaf_value" else " %g"
-        return f"{field[1]}={(form * len(values) % values)[1:]}"
-
-    return _SCALED_FIELDS.sub(rewrite, tree)

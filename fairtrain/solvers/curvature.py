@@ -41,8 +41,6 @@ class Curvature:
 
     def solve(self, vectors: np.ndarray) -> np.ndarray:
         """The inverse Hessian times each row of ``vectors``."""
-        if not self.pairs:
-            return self._solve_measured(vectors)
         vectors, shares = vectors.copy(), []
         for step, change in reversed(self.pairs):
             shares.append(vectors @ step)

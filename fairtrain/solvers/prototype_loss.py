@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.threads import map_blocks
+from ..core.threads import map_blocks, product
 from .prototype_rows import Points, RowBlock, Rows
 
 # Smaller memberships change nothing, and their products would be slow subnormal numbers.
@@ -167,12 +167,12 @@ class Objective:
         members, overlaps = state[: len(labels)], state[len(labels) :]
         # Each class has its own product, since 1 - p loses its digits in single precision.
         both: np.ndarray = np.array([labels, 1 - labels], dtype=self.dtype)
-        p, q = both @ members
+        p, q = product(both, members)
         y = block.positive
-        log_loss = -(block.weight @ (y * np.log(p) + (1 - y) * np.log(q)).astype(float))
+        log_loss = -product(block.weight, (y * np.log(p) + (1 - y) * np.log(q)).astype(float))
         by_p = weights.prediction * ((1 - y) / q - y / p)
 
-        by_member = gram.astype(self.dtype) @ members
+        by_member = product(gram.astype(self.dtype), members)
         by_member -= overlaps
         by_member *= 2 * weights.reconstruction
         by_member += both[0][:, None] * by_p
@@ -180,7 +180,7 @@ class Objective:
         by_member -= np.einsum("kn,kn->n", members, by_member)
 
         weighted = np.multiply(members, block.weight, out=overlaps)
-        member_gram, by_label = weighted @ members.T, weighted @ by_p
+        member_gram, by_label = product(weighted, members.T), product(weighted, by_p)
         by_logit = np.multiply(weighted, by_member, out=members)
         sums = block.points().sums(state)
         by_slope, member_sums = sums[: len(labels)], sums[len(labels) :]

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ..core.columns import are_repeats
 from ..core.standardised import Standardised
-from ..core.threads import map_blocks
+from ..core.threads import map_blocks, product
 from ..core.training import Targets
 
 _BLOCK_ROWS = 16384  # with ten prototypes, a block's work arrays then stay in cache
@@ -36,14 +36,14 @@ class Points:
     def products(self, vectors: np.ndarray) -> np.ndarray:
         """``vectors @ X.T``."""
         if self.offset is None:
-            return vectors.astype(self.dtype, copy=False) @ self.matrix.T
+            return product(vectors.astype(self.dtype, copy=False), self.matrix.T)
         products = self.matrix @ vectors.T - vectors @ self.offset
         return np.ascontiguousarray(products.T, self.dtype)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """``values @ X``, in double precision."""
         if self.offset is None:
-            return (self.matrix.T @ values.T).T.astype(float)
+            return product(self.matrix.T, values.T).T.astype(float)
         values = values.astype(float)
         return values @ self.matrix - values.sum(axis=1, keepdims=True) * self.offset
 
@@ -180,7 +180,7 @@ class RowBlock:
         )
         self._fetch = functools.partial(Points.of, rows.table, rows.index, dtype)
         points = self._fetch()
-        self.squares = float(rows.weight @ points.squared_norms())
+        self.squares = float(product(rows.weight, points.squared_norms()))
         if keep and points.offset is None:  # BLAS takes the products twice as fast by column
             points = replace(points, matrix=np.asfortranarray(points.matrix))
         self._kept = points if keep else None

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..core.bounds import DEFAULT_DIFFERENCE
+from .lbfgs import lbfgs
 from .prototype_loss import Objective, Prototypes, Terms, memberships, slope_penalty, softmax
 from .prototype_rows import Points, Rows
 
@@ -148,8 +149,6 @@ class _Descent:
         return best
 
     def _minimise(self, objective: Objective, start: Prototypes, weight: float) -> PrototypeFit:
-        from scipy.optimize import minimize
-
         settings, rows = self.settings, objective.rows
         weights = settings.weights._replace(fairness=weight)
         ridge = weights.prediction / (settings.C * rows.cell_sizes.sum())
@@ -167,30 +166,21 @@ class _Descent:
             gradient = Prototypes(*(g + ridge * p for g, p in zip(gradient, pull, strict=True)))
             return value / settings.unit, pack_gradient(gradient, model) / settings.unit
 
-        def after_step(intermediate_result: Any) -> None:
+        for n_iter, (_, value) in enumerate(lbfgs(value_and_gradient, pack(start))):
             self.on_step()
-            history.append(intermediate_result.fun)
-            if len(history) > _WINDOW and history[-1 - _WINDOW] - history[-1] < tolerance:
-                raise StopIteration
-
-        options = {"maxiter": settings.max_iter, "ftol": 0.0, "gtol": 1e-8}
-        result = minimize(
-            value_and_gradient,
-            pack(start),
-            jac=True,
-            method="L-BFGS-B",
-            callback=after_step,
-            options=options,
-        )
-        self.n_iter += result.nit
+            history.append(value)
+            has_stalled = n_iter > _WINDOW and history[-1 - _WINDOW] - value < tolerance
+            if has_stalled or n_iter == settings.max_iter:
+                break
+        self.n_iter += n_iter
         rates, accuracy = objective.decisions(lowest["model"])
         return PrototypeFit(
             **lowest,
             fairness_weight=weight,
             rates=rates,
             accuracy=accuracy,
-            n_iter=result.nit,
-            converged=result.nit < settings.max_iter,
+            n_iter=n_iter,
+            converged=n_iter < settings.max_iter,
         )
 
 

@@ -13,6 +13,7 @@ from scipy.special import logit
 from ..core.bounds import Bound
 from ..core.columns import row_weight
 from ..core.design import Block
+from ..core.threads import product
 from .cells import Cells
 from .convex import solve_convex
 from .hard_search import Candidate, Judge, Verdict, wander
@@ -219,7 +220,8 @@ def best_stretch(loss: LogLoss, distances: np.ndarray, cut: float, penalty: floa
             part = distances[block.rows]
             scores = cut + stretch * part
             slopes = loss.terms(scores, block.rows)[1]
-            return slopes @ part / loss.total, loss.curvature(scores, block.rows) @ part**2
+            bend = product(loss.curvature(scores, block.rows), part**2)
+            return float(product(slopes, part)) / loss.total, float(bend)
 
         slope, bend = loss.design.total(on_block)
         change = -(slope + penalty * stretch) / (bend + penalty + 1e-300)

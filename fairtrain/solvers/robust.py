@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from ..core.design import Block
+from ..core.threads import product
 from .newton import Solution, minimize
 from .problem import LogLoss, Point, Problem, RowWeights
 
@@ -34,7 +35,7 @@ class RobustProblem(Problem):
     def _moments(self, losses: np.ndarray, eta: float) -> tuple[float, float]:
         excess = np.maximum(losses - eta, 0)
         weighted = self.loss.weighted(excess, slice(None))
-        root = math.sqrt(weighted @ excess / self.loss.total + self.rounding**2)
+        root = math.sqrt(product(weighted, excess) / self.loss.total + self.rounding**2)
         return weighted.sum() / self.loss.total, root
 
     def _best_eta(self, losses: np.ndarray) -> float:

@@ -15,6 +15,7 @@ from ..core.bounds import Bound, fewest_trials
 from ..core.columns import row_weight
 from ..core.criteria import Rate
 from ..core.design import Block
+from ..core.threads import product
 from .cells import Cells
 from .convex import sample_rows
 from .limits import Limits
@@ -177,9 +178,9 @@ class RateProblem(Problem):
             distance, soft, density = self._soft_decisions(scores, temperature)
             costs, cooling = self._row_costs(rows), density * distance
             return (
-                self._log_share * value + costs @ soft,
+                self._log_share * value + product(costs, soft),
                 block.sums(self._log_share * slopes + costs * density),
-                costs @ cooling,
+                product(costs, cooling),
                 self.cells.sums(soft, rows),
                 self.cells.sums(distance > 0, rows),
                 self.cells.sums(cooling, rows),

@@ -217,7 +217,7 @@ def test_clear_errors(make_rows):
         ({"criterion": "sufficiency"}, X, "denominators"),
         ({"estimator": "prefit"}, X, "precomputed"),
         ({"estimator": "precomputed"}, X, "one column of scores"),
-        ({"estimator": "precomputed"}, np.r_[np.nan, X[1:, 0]], "NaN"),
+        ({"estimator": "precomputed"}, np.r_[np.nan, X[1:, 0]], "missing"),
         ({"estimator": other_labels}, X, "same labels"),
         ({"validation_fraction": 1}, X, "validation_fraction"),
     ]:

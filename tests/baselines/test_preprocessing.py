@@ -106,7 +106,7 @@ def test_reweighing_warns_of_a_group_with_one_label():
 def test_the_gap_shrinks_and_the_methods_are_the_estimators(method, make_rows):
     X, y, groups = make_rows()
     X = np.column_stack([X, groups])  # with the group in view, either method can narrow the gap
-    model = method(LinearSVC()).fit(X, y, sensitive_features=groups)
+    model = method(LinearSVC(), use_sensitive_columns=True).fit(X, y, sensitive_features=groups)
     ours, plain = (
         parity_difference(y, fitted.predict(X), sensitive_features=groups)
         for fitted in (model, LinearSVC().fit(X, y))

@@ -131,7 +131,7 @@ def test_fractional_weights_give_the_moments_of_repeated_rows(make_rows, criteri
 
 def test_costs_that_cancel_exactly_do_not_stop_the_search():
     y = np.tile([0, 1], 8)
-    model = ReductionClassifier(max_iter=4)
+    model = ReductionClassifier(max_iter=4, use_sensitive_columns=True)
     with pytest.warns(UserWarning):
         model.fit(y[:, None], y, sensitive_features=y)
     assert model.train_difference_ <= 0.02

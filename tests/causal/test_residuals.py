@@ -185,8 +185,20 @@ def test_a_parent_that_could_be_a_feature_or_the_group_is_refused():
     assert CounterfactualResiduals().fit(numbers, sensitive_features=sex).descendants_ == [0, 1]
 
 
+def test_gaps_and_restated_groups_keep_the_counterfactual_promise():
+    X, _ = world(2000)
+    X = X.assign(income=X["income"].mask(np.arange(2000) % 4 == 0), is_male=X["sex"] == "M")
+    model = CounterfactualResiduals({"income": ["sex", "age"]}, sensitive_columns="sex")
+    with pytest.warns(UserWarning, match="'is_male' only restate"):
+        residuals = model.fit_transform(X)
+    other = model.counterfactual(X, "M")
+    assert other["is_male"].all()
+    assert other["income"].isna().equals(X["income"].isna())
+    np.testing.assert_allclose(model.transform(other), residuals, atol=1e-9)
+
+
 def test_a_parent_with_many_levels_needs_no_square_matrix():
-    X, _ = world(9000)
+    X, _ = world(15_000)
     X["region"] = pd.Categorical(np.arange(len(X)) % 3000)
     weight = np.random.default_rng(0).uniform(0.1, 2, len(X))
     model = CounterfactualResiduals({"income": ["sex", "age", "region"]}, sensitive_columns="sex")

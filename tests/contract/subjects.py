@@ -106,6 +106,12 @@ def call(method, *arguments, groups):
     return method(*arguments, sensitive_features=groups)
 
 
+def fit_with_strings(subject, X, y, groups):
+    """Only a numeric column can have a residual."""
+    parents = {"income" if hasattr(X, "columns") else 0: ["group"]}
+    return subject.fit(X, y, groups, **{"parents": parents} if subject.takes("parents") else {})
+
+
 def answers(model, X, groups):
     """The probabilities of a classifier, or the output of a transformer."""
     method = model.predict_proba if hasattr(model, "predict_proba") else model.transform

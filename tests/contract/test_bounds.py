@@ -15,7 +15,7 @@ def test_a_bound_that_leaves_no_accuracy_warns(subject, data):
     y = data.male ^ (np.arange(400) % 50 == 0)
     settings = {"max_loss_increase": 50} if subject.takes("max_loss_increase") else {}
     with pytest.warns(FairnessWarning, match="under a tenth"):
-        subject.fit(data.male[:, None] * 1.0, y, data.sex, **settings)
+        subject.fit(data.male[:, None] * 1.0, y, data.sex, use_sensitive_columns=True, **settings)
 
 
 @needs("bound on a rate")

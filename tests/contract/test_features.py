@@ -12,16 +12,9 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fairtrain import FairnessWarning
-from tests.contract.subjects import answers, assert_same, decisions, exemption
+from tests.contract.subjects import answers, assert_same, decisions, exemption, fit_with_strings
 
 needs = pytest.mark.needs
-
-
-def fit_with_strings(subject, X, data, groups=None, **parameters):
-    if subject.takes("parents"):  # only a numeric column can have a residual
-        group = parameters.get("sensitive_columns", "group")
-        parameters["parents"] = {"income" if hasattr(X, "columns") else 0: [group]}
-    return subject.fit(X, data.y, groups, **parameters)
 
 
 def test_every_container_gives_the_same_model(subject, data):
@@ -41,10 +34,10 @@ def test_every_container_gives_the_same_model(subject, data):
     }
     if exemption(subject.name, "levels as indicators"):
         del containers["indicators"]
-    reference = fit_with_strings(subject, frame, data, data.sex)
+    reference = fit_with_strings(subject, frame, data.y, data.sex)
     expected = answers(reference, frame, data.sex)
     for name, X in containers.items():
-        model = fit_with_strings(subject, X, data, data.sex)
+        model = fit_with_strings(subject, X, data.y, data.sex)
         np.testing.assert_allclose(answers(model, X, data.sex), expected, atol=1e-4, err_msg=name)
         if name not in ("indicators", "intervals"):
             assert_same(answers(reference, X, data.sex), expected)
@@ -73,8 +66,8 @@ def test_the_sensitive_column_is_no_feature(subject, data, library):
 def test_an_identifier_is_left_out_and_not_stored(subject, data):
     X = data.frame.assign(person=[f"person-{row}" for row in range(400)])
     with pytest.warns(FairnessWarning, match="'person'.*identifier"):
-        model = fit_with_strings(subject, X, data, data.sex)
-    without = fit_with_strings(subject, data.frame, data, data.sex)
+        model = fit_with_strings(subject, X, data.y, data.sex)
+    without = fit_with_strings(subject, data.frame, data.y, data.sex)
     assert_same(answers(model, X, data.sex), answers(without, data.frame, data.sex))
     assert b"person-" not in pickle.dumps(model)
 
@@ -82,7 +75,7 @@ def test_an_identifier_is_left_out_and_not_stored(subject, data):
 def test_numbers_as_text_are_refused(subject, data):
     age = ["?", *(str(20 + row % 40) for row in range(399))]
     with pytest.raises(ValueError, match=r"'age'.*numbers as text.*'\?'"):
-        fit_with_strings(subject, data.frame.assign(age=age), data, data.sex)
+        fit_with_strings(subject, data.frame.assign(age=age), data.y, data.sex)
 
 
 @needs("no random split")

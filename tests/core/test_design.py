@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from fairtrain.core import design as design_module
 from fairtrain.core.design import Design, one_hot
-from fairtrain.core.threads import block_threads, map_blocks
+from fairtrain.core.threads import map_blocks, product
 
 N_ROWS = 301
 
@@ -81,22 +81,15 @@ def test_results_do_not_depend_on_the_threads(two_threads, monkeypatch):
     def gram(block):
         return [block.gram(np.ones(len(block.dense)))]
 
-    with block_threads():
-        threaded = design.total(gram)
-    np.testing.assert_array_equal(threaded, design.total(gram))
+    threaded = design.total(gram)
+    with threadpool_limits(1, "blas"):
+        np.testing.assert_array_equal(threaded, design.total(gram))
 
 
-def test_blocks_take_the_threads_of_blas_and_give_them_back(two_threads):
+def test_blocks_run_on_as_many_threads_as_blas_may_use(two_threads):
     meeting = threading.Barrier(2, timeout=10)
-    with block_threads():
-        with block_threads():
-            assert sorted(map_blocks(lambda _: meeting.wait(), [0, 1])) == [0, 1]
-        assert 1 in blas_threads()
-    assert blas_threads() == {2}
-
-
-def test_one_allowed_thread_starts_none():
-    with threadpool_limits(1, "blas"), block_threads():
+    assert sorted(map_blocks(lambda _: meeting.wait(), [0, 1])) == [0, 1]
+    with threadpool_limits(1, "blas"):
         assert set(map_blocks(lambda _: threading.get_ident(), [0, 1])) == {threading.get_ident()}
 
 
@@ -104,12 +97,21 @@ def test_an_interrupt_drops_the_waiting_blocks_and_ends_the_threads(two_threads)
     started, before = [], threading.active_count()
 
     def work(block):
+        if not block:
+            raise KeyboardInterrupt
         started.append(block)
         threading.Event().wait(0.01)
 
-    with pytest.raises(KeyboardInterrupt), block_threads():
-        map_blocks(work, range(1000))
-        raise KeyboardInterrupt
-    assert len(started) < 1000
+    with pytest.raises(KeyboardInterrupt):
+        list(map_blocks(work, range(1000)))
+    assert len(started) < 400
     assert threading.active_count() == before
-    assert blas_threads() == {2}
+
+
+@pytest.mark.parametrize(
+    "shapes",
+    [((20_001,), (20_001,)), ((9001, 70), (70,)), ((3, 9001), (9001, 70)), ((9, 9), (9, 9001))],
+)
+def test_a_product_in_pieces_is_the_product(shapes):
+    left, right = map(np.random.default_rng(0).standard_normal, shapes)
+    np.testing.assert_allclose(product(left, right), left @ right, atol=1e-10)

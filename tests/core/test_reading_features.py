@@ -68,7 +68,7 @@ def test_the_encoded_columns_are_named():
 
 @pytest.mark.parametrize(
     ("job", "indicators"),
-    [("nurse", [0, 1, 0]), (" Nurse", [0, 1, 0]), ("pilot", [0, 0, 0]), (None, [0, 0, 1])],
+    [("nurse", [0, 1, 0]), (" Nurse", [0, 1, 0]), ("pilot", [0.25, 0.5, 0.25]), (None, [0, 0, 1])],
 )
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
 def test_one_new_row(job, indicators, library):
@@ -85,7 +85,7 @@ def test_binned_columns_are_categories():
 
 
 @pytest.mark.parametrize(
-    "odd", ["?", "#DIV/0!", "1,200", "1 200", "3,5", "$40", "12%", "(7)", "7-", "\u22127"]
+    "odd", ["?", "#DIV/0!", "1,200", "1 200", "3,5", "$40", "12%", "(7)", "7-", "\u22127", " "]
 )
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
 def test_the_value_that_kept_numbers_as_text_is_named(odd, library):
@@ -97,8 +97,8 @@ def test_the_value_that_kept_numbers_as_text_is_named(odd, library):
 @pytest.mark.parametrize(
     "codes",
     [
-        pd.Categorical([*map(str, range(20))] * 2),
-        [f"{code:05}" for code in range(20)] * 2,
+        pd.Categorical([*map(str, range(20))] * 5),
+        [f"{code:05}" for code in range(20)] * 5,
         ["0", "1", "2", "3+"] * 10,
     ],
 )
@@ -128,8 +128,8 @@ def test_a_column_that_changed_its_type_is_named():
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        (read_csv(CSV.replace("45", ""), dtype_backend="pyarrow"), "NaN.*'age'"),
-        (pl.read_csv(CSV.replace("False", "", 1).encode()), "NaN.*'owner'"),
+        (read_csv(CSV.replace("45", "inf")), "infinity.*'age'"),
+        (pd.DataFrame({"age": [np.nan] * 4}), "is empty"),
         (read_csv().to_dict("records"), "DataFrame"),
         (pl.read_csv(CSV.encode()).lazy(), "collect"),
         (read_csv()[["age", "age"]], "several columns named 'age'"),
@@ -139,6 +139,27 @@ def test_a_column_that_changed_its_type_is_named():
 def test_what_cannot_be_read_is_refused_with_the_cause(X, message):
     with pytest.raises((TypeError, ValueError), match=message):
         learn(X)
+
+
+def test_a_missing_number_is_the_weighted_mean_with_an_indicator():
+    X = pd.DataFrame({"age": [30, None, 60, 30], "debt": [1, 2, 3, 4]})
+    features = learn_features(X, new_schema(X, [], []), np.array([1.0, 5, 2, 1]))
+    assert encoded_names(features.schema).tolist() == ["age", "debt", "age=<missing>"]
+    np.testing.assert_allclose(matrix(features)[:2], [[30, 1, 0], [45, 2, 1]])
+
+
+def test_rows_that_tie_by_chance_are_not_taken_for_copies():
+    """A state's own figure is near-continuous, but its people differ in their outcomes."""
+    state = np.arange(2000) % 40
+    X = pd.DataFrame({"state": [f"s{x}" for x in state], "wealth": np.sqrt(state)})
+    outcomes = [np.random.default_rng(0).random(2000) < 0.5]
+    assert learn_features(X, new_schema(X, [], []), None, outcomes).level_counts == [40]
+
+
+def test_amounts_that_are_personal_are_not_quoted():
+    with pytest.raises(ValueError, match=r"forms such as '\$9,999'") as caught:
+        learn(pd.DataFrame({"pay": [f"${1234 + 7 * row:,}" for row in range(50)]}))
+    assert "1,234" not in str(caught.value)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

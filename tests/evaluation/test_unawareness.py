@@ -99,16 +99,28 @@ def test_flips_reach_a_predict_that_takes_the_group():
 
 
 def test_a_flip_test_that_could_not_fail_is_refused():
-    model = LogisticRegression().fit(NUMERIC, Y)
+    model = LogisticRegression().fit(NUMERIC[:, :3], Y)
     with pytest.raises(ValueError, match="name it in sensitive_columns"):
-        flip_test(model, NUMERIC, sensitive_features=GROUP)
+        flip_test(model, NUMERIC[:, :3], sensitive_features=GROUP)
 
 
 def test_flips_of_an_argument_that_the_model_does_not_read_are_refused():
     model = GroupThresholdClassifier(LogisticRegression(), sensitive_columns="sex").fit(X, Y)
-    assert flip_test(model, X, sensitive_features=X["sex"]).table["changed"].any()
+    named = flip_test(model, X, sensitive_features=X["sex"]).table
+    assert named["changed"].any()
+    pd.testing.assert_frame_equal(
+        flip_test(model, X, sensitive_features=X["sex"].values).table, named
+    )
     with pytest.raises(ValueError, match="reads the group from X"):
-        flip_test(model, X, sensitive_features=X["sex"].to_numpy())
+        flip_test(model, X, sensitive_features=np.arange(len(X)) % 2)
+
+
+def test_a_column_that_restates_the_group_comes_first_and_is_marked():
+    table = X[["noise"]].assign(near=GROUP + np.arange(len(X)) % 2 / 9, empty=np.nan, code=GROUP)
+    found = find_proxies(table.assign(Sex=GROUP), sensitive_features=X["sex"])
+    assert found.table.index.tolist() == ["code", "near", "noise"]
+    assert found.table["restates_group"].tolist() == [True, False, False]
+    assert "'code' only restate" in str(found)
 
 
 def test_flipped_groups_keep_the_index_of_x():

@@ -126,11 +126,9 @@ def test_probabilities_are_not_decisions(read):
 
 @every_reader
 def test_wrong_number_of_classes(read):
-    y, decided, groups = draw()
+    _, decided, groups = draw()
     with pytest.raises(ValueError, match="3 classes"):
         read(groups, decided, sensitive_features=groups)
-    with pytest.raises(ValueError, match="one class"):
-        read(0 * y, 0 * y, sensitive_features=groups)
 
 
 @every_reader

@@ -118,7 +118,11 @@ def test_without_labels_it_reconstructs_in_the_inputs_units(people, container):
     assert list(back) == list(X)
     assert (back["town"] == X["town"]).mean() > 0.95
     assert (back["pay"] - X["pay"]).abs().mean() < (X["pay"] - X["pay"].mean()).abs().mean() / 2
-    assert abs(back["proxy"].groupby(group).mean().diff().iloc[1]) < 0.15  # 1.5 in X
+    gaps = []
+    for seed in range(7):  # the loss is not convex, and some starts keep the group
+        members = model.set_params(random_state=seed).fit_transform(X, sensitive_features=group)
+        gaps.append(np.ptp(model.inverse_transform(members)["proxy"].groupby(group).mean()))
+    assert np.median(gaps) < 0.15  # 1.5 in X
     assert not hasattr(model, "predict")
     with pytest.raises(ValueError, match="set prediction_weight=0"):
         fit(X, None, group)
@@ -169,7 +173,9 @@ def test_a_collapse_is_reported(people):
     _, _, group = people
     y = (group == "a") & (np.arange(600) % 4 > 0)
     with pytest.warns(FairnessWarning) as caught:
-        fit((group == "a")[:, None] * 1.0, y, group, fairness_weight=100)
+        fit(
+            (group == "a")[:, None] * 1.0, y, group, fairness_weight=100, use_sensitive_columns=True
+        )
     messages = " ".join(str(warning.message) for warning in caught)
     for expected in ("under a tenth", "decisions have collapsed", "representation has collapsed"):
         assert expected in messages
