@@ -2,12 +2,13 @@
 
 import hashlib
 import os
+import uuid
 from http.client import HTTPException
 from pathlib import Path
 from typing import NamedTuple
-from urllib.request import Request, urlopen
+from urllib.request import urlopen
 
-_CONNECT_TIMEOUT_SECONDS = 5
+_TIMEOUT_SECONDS = 15  # of silence; a firewall that drops packets would else cost minutes
 
 
 class RemoteFile(NamedTuple):
@@ -36,7 +37,6 @@ def cached_path(
             f"{path.parent} is a file. Give the folder that holds {remote.name}."
         )
     if path.exists():
-        # Checked here because fetch_file would overwrite a file that differs.
         found = hashlib.sha256(path.read_bytes()).hexdigest()
         if found != remote.sha256:
             raise OSError(
@@ -48,16 +48,22 @@ def cached_path(
         raise FileNotFoundError(f"{remote.name} is missing and download_if_missing=False. {remedy}")
     else:
         try:
-            _download(remote, path.parent)
+            _download(remote, path)
         except (OSError, HTTPException) as error:
             raise OSError(f"Could not fetch {remote.name} ({error}). {remedy}") from error
     return path
 
 
-def _download(remote: RemoteFile, folder: Path) -> None:
-    from sklearn.datasets import fetch_file
-
-    # fetch_file has no timeout, and would wait for minutes behind a firewall that drops packets.
-    urlopen(Request(remote.url, method="HEAD"), timeout=_CONNECT_TIMEOUT_SECONDS).close()
-    folder.mkdir(parents=True, exist_ok=True)
-    fetch_file(remote.url, folder, remote.name, sha256=remote.sha256, n_retries=0)
+def _download(remote: RemoteFile, path: Path) -> None:
+    with urlopen(remote.url, timeout=_TIMEOUT_SECONDS) as response:
+        content = response.read()
+    if (found := hashlib.sha256(content).hexdigest()) != remote.sha256:
+        raise OSError(f"its SHA-256 checksum is {found}, not {remote.sha256}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Renamed once whole. A file from tempfile would be readable by its owner alone.
+    partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.part")
+    try:
+        partial.write_bytes(content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

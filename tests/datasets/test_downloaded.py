@@ -95,6 +95,12 @@ def test_downloads_once(server, tmp_path):
     assert [path.name for path in folder.iterdir()] == [LAW_NAME]
 
 
+def test_a_download_has_the_permissions_of_any_new_file(tmp_path):
+    fetch_law_school(tmp_path)
+    (tmp_path / "ordinary").touch()
+    assert (tmp_path / LAW_NAME).stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+
+
 @pytest.mark.parametrize(
     ("argument", "variable", "folder"),
     [("~/given", "~/set", "given"), (None, "~/set", "set"), (None, "", "fairtrain_data")],
@@ -124,7 +130,7 @@ def test_download_can_be_forbidden(server, tmp_path):
 
 @pytest.mark.parametrize("listens", [False, True], ids=["refused", "silent"])
 def test_offline_error_says_which_file_to_put_where(monkeypatch, tmp_path, listens):
-    monkeypatch.setattr(cache, "_CONNECT_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(cache, "_TIMEOUT_SECONDS", 0.1)
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))
         if listens:
