@@ -4,7 +4,6 @@ It reads the same loss and the same covariances. Error rates go through the dccp
 the paper.
 """
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from .problem import LogLoss, Problem
 from .zafar import CovarianceFit
 
 _TAU, _MU = 5.0, 1.2  # the penalty schedule of the authors' examples
+_SLOPE = 1e-3 * np.pi  # any value that no sum of the data is likely to cancel
 
 
 class CvxpySolver:
@@ -45,12 +45,17 @@ class CvxpySolver:
         if np.isfinite(loss.C):
             objective += cp.sum_squares(cp.multiply(unit, scaled)) / (2 * loss.C)
 
+        # dccp fails on a side whose gradient is 0, as that of a group with no errors is. Adding
+        # the same slope to both sides prevents that, and leaves the constraint as it was.
+        slope = _SLOPE * (cp.sum(scaled) + (intercept if design.intercept else 0))
         constraints = []
         for mix, hinged, size in zip(covariances.mix, covariances.hinged, sizes, strict=True):
             if np.isfinite(size):
                 shares = covariances.cells.by_row(mix, slice(None))
                 if hinged:
-                    inside, outside = (_hinge_sum(side * shares, errors) for side in (1, -1))
+                    inside, outside = (
+                        _hinge_sum(side * shares, errors) + slope for side in (1, -1)
+                    )
                     constraints += [inside <= outside + size, outside <= inside + size]
                 else:
                     constraints += [shares @ scores <= size, shares @ scores >= -size]
@@ -66,7 +71,7 @@ class CvxpySolver:
         offset = float(np.asarray(intercept.value)) if design.intercept else 0.0
         theta = design.from_coefficients(scaled.value * unit, offset)
         point = HingeProblem(loss, covariances, 1.0).evaluate(theta)
-        n_iter = (problem.solver_stats.num_iters or 0) if problem.solver_stats else 0
+        n_iter = problem.solution.attr.get("num_iters", 0) if is_convex else 0
         return CovarianceFit(
             theta, point.objective, point.details, n_iter, problem.status.startswith("optimal")
         )
@@ -74,32 +79,39 @@ class CvxpySolver:
 
 def solve_in_cvxpy(problem: Any, dccp_iterations: int | None = None) -> None:
     """Solve with Clarabel, through dccp if it is given iterations. The caller checks the result."""
+    if dccp_iterations is None:
+        _solve_quietly(problem)
+    else:
+        # Not the function dccp, which sets the warning filters for as long as it runs.
+        from dccp.problem import DCCP, DCCPIter
+        from dccp.utils import DCCPSettings
+
+        class QuietIteration(DCCPIter):
+            def solve(self, **_: Any) -> float:
+                self.k += 1
+                self.cost = _solve_quietly(self.prob)
+                return self.cost
+
+        settings = DCCPSettings(tau_ini=_TAU, mu=_MU, max_iter=dccp_iterations, max_slack=1e-7)
+        procedure = DCCP(problem, settings=settings)
+        procedure.iter = QuietIteration(problem, procedure.tau)
+        procedure()
+    if any(variable.value is None for variable in problem.variables()):
+        raise RuntimeError(f"cvxpy did not solve the problem; its status is {problem.status}.")
+
+
+def _solve_quietly(problem: Any) -> float:
+    """The steps of ``problem.solve``, without its warning that the result "may be inaccurate"."""
     import cvxpy as cp
 
     # Shorter steps than the default stall less often in the logistic loss's exponential cones.
-    options: dict[str, Any] = {"solver": cp.CLARABEL, "max_step_fraction": 0.9}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        try:
-            if dccp_iterations is None:
-                problem.solve(**options)
-            else:
-                from dccp import dccp
-
-                dccp(
-                    problem,
-                    tau_ini=_TAU,
-                    mu=_MU,
-                    max_iter=dccp_iterations,
-                    max_slack=1e-7,
-                    **options,
-                )
-        except cp.SolverError as error:
-            raise RuntimeError(
-                "cvxpy's solver stalled. Lower C, or rescale the columns."
-            ) from error
-    if any(variable.value is None for variable in problem.variables()):
-        raise RuntimeError(f"cvxpy did not solve the problem; its status is {problem.status}.")
+    options = {"max_step_fraction": 0.9}
+    data, chain, inverse = problem.get_problem_data(cp.CLARABEL, solver_opts=options)
+    solution = chain.invert(chain.solve_via_data(problem, data, True, False, options), inverse)
+    if solution.status == cp.SOLVER_ERROR:
+        raise RuntimeError("cvxpy's solver stalled. Lower C, or rescale the columns.")
+    problem.unpack(solution)
+    return float(problem.value)
 
 
 def _hinge_sum(shares: np.ndarray, errors: Any) -> Any:
