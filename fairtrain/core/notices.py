@@ -1,11 +1,23 @@
 """Warnings and progress bars."""
 
+import functools
 import sys
+import threading
 import warnings
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, ParamSpec, TypeVar
 
 from .stored import public
+
+Notice = tuple[type[Warning], str]
+
+_collected: ContextVar[list[Notice] | None] = ContextVar("collected", default=None)
+_turn = threading.RLock()
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @public("fairtrain")
@@ -13,8 +25,36 @@ class FairnessWarning(UserWarning):
     """The result stands, but the data or the bound make it mean less than it seems to."""
 
 
+@contextmanager
+def collecting() -> Iterator[list[Notice]]:
+    """Keep this thread's calls of ``warn`` in a list. The filters belong to the whole process."""
+    notices: list[Notice] = []
+    token = _collected.set(notices)
+    try:
+        yield notices
+    finally:
+        _collected.reset(token)
+
+
+def one_at_a_time(function: Callable[P, T]) -> Callable[P, T]:
+    """For work in pandas, which swaps the warning filters even to build a table.
+
+    Two threads that overlap there put them back in the wrong order, and leave one behind.
+    """
+
+    @functools.wraps(function)
+    def locked(*args: P.args, **kwargs: P.kwargs) -> T:
+        with _turn:
+            return function(*args, **kwargs)
+
+    return locked
+
+
 def warn(message: str, category: type[Warning] = FairnessWarning) -> None:
     """Warn at the first caller outside this package, which is the line that the user can change."""
+    if (notices := _collected.get()) is not None:
+        notices.append((category, message))
+        return
     frame: Any = sys._getframe()
     level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").split(".")[0] == "fairtrain":

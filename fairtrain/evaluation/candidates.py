@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..core.bounds import Bound, BoundNotMetError
 from ..core.criteria import RATES, Rate, gaps, rates_of
+from ..core.notices import one_at_a_time
 from ..core.parameters import check_number
 from ..metrics.uncertainty import gap_intervals, rate_interval, tail_of
 from .records import Record, group_name
@@ -27,6 +28,7 @@ class Candidates:
     record: Record
     chosen: int = -1
 
+    @one_at_a_time
     def table(self) -> pd.DataFrame:
         record, tables = self.record, self.record["tables"]
         tail = tail_of(record["settings"]["confidence"])
@@ -67,6 +69,7 @@ class Candidates:
             error=record["errors"],
         )
 
+    @one_at_a_time
     def by_group(self) -> pd.DataFrame:
         groups = [(name, group_name(x)) for name, xs in self.record["partitions"] for x in xs]
         counts = self.pooled()[:, :-1]
@@ -74,7 +77,20 @@ class Candidates:
             [(point, *group) for point in range(len(counts)) for group in groups],
             names=["candidate", "attribute", "group"],
         )
-        return pd.DataFrame({k: rate.values(counts).ravel() for k, rate in RATES.items()}, index)
+        rates = {name: rate.values(counts).ravel() for name, rate in RATES.items()}
+        if not self.knows_pos_label:
+            rates |= {name: rates[name] * np.nan for name in rates if name != "accuracy"}
+        return pd.DataFrame(rates, index)
+
+    @property
+    def knows_pos_label(self) -> bool:
+        return self.record["settings"]["pos_label"] is not None
+
+    def check_has_ratio(self) -> None:
+        if not self.knows_pos_label:
+            raise ValueError(
+                "The ratio depends on which label is positive. Run the sweep with pos_label."
+            )
 
     @property
     def rates(self) -> tuple[Rate, ...]:
@@ -93,7 +109,10 @@ class Candidates:
 
     def gaps(self, tables: np.ndarray) -> dict[str, np.ndarray]:
         difference, ratio = gaps(self.by_partition(tables), self.rates)
-        return {"difference": difference, "ratio": ratio}
+        return {
+            "difference": difference,
+            "ratio": ratio if self.knows_pos_label else ratio * np.nan,
+        }
 
     def unfairness(self, gap: str) -> np.ndarray:
         """The gap, signed so that less is fairer; NaN if the decisions empty a denominator."""
@@ -145,6 +164,8 @@ class Candidates:
         rule = ", ".join(f"{name}={x}" for name, x in limits.items() if x is not None)
         if not rule:
             raise ValueError("Pass max_difference, min_ratio or max_accuracy_loss.")
+        if min_ratio is not None:
+            self.check_has_ratio()
         scores = self._ranking()
         unfairness = self.unfairness(self.swept_gap)
         allowed = np.isfinite(scores)

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from ..core.bounds import BoundNotMetError
-from ..core.notices import listing
+from ..core.notices import listing, one_at_a_time
 from ..core.stored import public
 from ..metrics.uncertainty import tail_of
 from .candidates import CONSTANT, Candidates, pareto_optimal
@@ -36,6 +36,7 @@ class Comparison(Report):
         return self[CONSTANT].settings
 
     @property
+    @one_at_a_time
     def table(self) -> pd.DataFrame:
         """Every candidate of every method, and last the constant prediction.
 
@@ -58,6 +59,7 @@ class Comparison(Report):
         table.insert(table.columns.get_loc("pareto") + 1, "pareto_overall", overall)
         return table
 
+    @one_at_a_time
     def paired_differences(
         self,
         reference: str | None = None,

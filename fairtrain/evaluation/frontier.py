@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.columns import check_same_rows
 from ..core.criteria import RATES
+from ..core.notices import one_at_a_time
 from ..core.stored import public
-from ..metrics.models import fit_model
-from ..metrics.rows import Rows, groups_of
+from ..metrics.models import fit_model, with_parameter
+from ..metrics.rows import Rows, by_position, groups_of
 from .candidates import Candidates
 from .plots import draw_frontiers
 from .records import Record
 from .report import Report, Section, settings_table
-from .trials import Method, with_parameter
+from .trials import Method
 
 _METHOD_NOTE = (
     "All figures are from held-out rows. Gaps come from the confusion tables pooled over the "
@@ -66,6 +68,7 @@ class Frontier(Report):
         return self._candidates.table()
 
     @property
+    @one_at_a_time
     def pareto(self) -> pd.DataFrame:
         """The Pareto-optimal rows of ``table``."""
         table = self.table
@@ -73,7 +76,7 @@ class Frontier(Report):
 
     @property
     def by_group(self) -> pd.DataFrame:
-        """Each candidate's pooled held-out rates, by group."""
+        """Each candidate's pooled held-out rates, by group; most need a known ``pos_label``."""
         return self._candidates.by_group()
 
     def select(
@@ -140,6 +143,8 @@ class Frontier(Report):
                 rows.groups,
             )
         groups = groups_of([estimator], X, sensitive_features)
+        check_same_rows(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
+        y, sample_weight, groups = by_position(X, y, sample_weight, groups)
         model = with_parameter(estimator, self.param_name, values[point])
         fit_model(model, X, y, sample_weight, groups)
         self._selection = point, rule

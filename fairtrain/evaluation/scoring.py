@@ -1,5 +1,6 @@
 """The measure of quality that a frontier sets against the gap."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from ..core.criteria import RATES, quotient
-from ..metrics.models import GROUPS, call, last_step, takes
+from ..metrics.models import call, last_step, scorer_arguments
 from ..metrics.rows import Rows
 
 _recall, _fallout = RATES["true_positive_rate"].values, RATES["false_positive_rate"].values
@@ -33,6 +34,11 @@ FROM_TABLE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     ),
 }
 
+NEEDS_POS_LABEL = (
+    *(name for name in FROM_TABLE if not name.endswith("accuracy")),
+    "average_precision",
+)
+
 
 def read_scoring(scoring: Any, pos_label: Any) -> tuple[str, Any]:
     """The score's name, and its scorer unless it follows from the table."""
@@ -47,9 +53,9 @@ def read_scoring(scoring: Any, pos_label: Any) -> tuple[str, Any]:
     scoring = "accuracy" if scoring is None else scoring
     if callable(scoring):
         check_scoring(scoring=scoring)  # refuses a metric such as f1_score, naming make_scorer
-        function = getattr(scoring, "_score_func", scoring)
-        name = getattr(function, "__name__", type(function).__name__)
-        return f"{'neg_' * (getattr(scoring, '_sign', 1) < 0)}{name}()", scoring
+        if made := re.match(r"make_scorer\(([^,)]+)(, greater_is_better=False)?", repr(scoring)):
+            return f"{'neg_' * bool(made[2])}{made[1].partition('(')[0]}()", scoring
+        return f"{getattr(scoring, '__name__', type(scoring).__name__)}()", scoring
     if not isinstance(scoring, str):
         raise ValueError(f"scoring must be one scorer or its name; got {scoring!r}.")
     # These named scorers assume that the positive label is 1.
@@ -88,8 +94,6 @@ class _WithGroups(ClassifierMixin, BaseEstimator):
 
 def apply_scorer(scorer: Any, model: Any, inputs: Any, rows: Rows) -> float:
     """Score a model on ``rows``, whose features it takes as ``inputs``."""
-    arguments = {GROUPS: rows.groups} if takes(scorer, "__call__", GROUPS) else {}
-    if rows.targets.weight is not None:
-        arguments["sample_weight"] = rows.targets.weight
+    arguments = scorer_arguments(scorer, rows.targets.weight, rows.groups)
     view = _WithGroups(*last_step(model, inputs, rows.groups), rows)
     return float(scorer(view, rows.X, rows.y, **arguments))

@@ -37,6 +37,7 @@ def fairness_frontier(
     criterion: Criterion | None = None,
     scoring: Any = None,
     sample_weight: Any = None,
+    weights_are_counts: bool = False,
     pos_label: Any = None,
     intersectional: bool | None = None,
     missing_groups: str | None = None,
@@ -52,7 +53,8 @@ def fairness_frontier(
     ----------
     estimator : estimator or Pipeline
         Any classifier. The groups go to every ``fit``, ``transform`` and ``predict`` whose
-        signature names ``sensitive_features``.
+        signature names ``sensitive_features``, inside scikit-learn's wrappers too. With metadata
+        routing on, a request that declines or renames the groups or the weights is honoured.
     X, y : array-like
         The features, in any form that the estimator takes, and labels of two classes.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns), optional
@@ -71,9 +73,13 @@ def fairness_frontier(
         Any scikit-learn scorer; accuracy by default.
     sample_weight : array-like of shape (n_samples,), optional
         Enters the fits and all figures.
+    weights_are_counts : bool, default=False
+        Whether a weight of 3 is three people, for the intervals. By default the weights are
+        sampling weights. The fits are the same either way.
     pos_label, intersectional, missing_groups : optional
         As in ``parity_difference``; by default the estimator's own. Like ``criterion``, they say
-        how to measure, and do not change the estimator.
+        how to measure, and do not change the estimator. If the labels imply no ``pos_label`` and
+        none is given, the figures that depend on it, such as the ratio, are NaN.
     confidence : float, default=0.95
         The level of the intervals.
     return_train_score : bool, default=False
@@ -105,6 +111,7 @@ def fairness_frontier(
         cv=cv,
         scoring=scoring,
         confidence=confidence,
+        weights_are_counts=weights_are_counts,
         random_state=random_state,
     )
     name = type(steps_of(estimator)[-1]).__name__
@@ -130,6 +137,7 @@ def compare(
     criterion: Criterion | None = None,
     scoring: Any = None,
     sample_weight: Any = None,
+    weights_are_counts: bool = False,
     pos_label: Any = None,
     intersectional: bool | None = None,
     missing_groups: str | None = None,
@@ -150,9 +158,11 @@ def compare(
         From a name to an estimator, or to ``(estimator, param_name, values)``. An estimator
         alone is swept by its default if it has one, and is else a single point;
         ``(estimator, None, None)`` is always a single point.
-    X, y, sensitive_features, n_points, cv, criterion, scoring, sample_weight, pos_label
+    X, y, sensitive_features, n_points, cv, criterion, scoring, sample_weight, weights_are_counts
         As in ``fairness_frontier``. A default is read from the estimators if they agree on it.
-    intersectional, missing_groups, confidence, return_train_score, random_state, n_jobs, progress
+    pos_label, intersectional, missing_groups
+        Likewise.
+    confidence, return_train_score, random_state, n_jobs, progress
         As in ``fairness_frontier``.
 
     Returns
@@ -186,6 +196,7 @@ def compare(
         cv=cv,
         scoring=scoring,
         confidence=confidence,
+        weights_are_counts=weights_are_counts,
         random_state=random_state,
     )
     methods = []

@@ -1,6 +1,5 @@
 """From the arguments of ``fairness_frontier`` and ``compare`` to a record for each method."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,16 +7,20 @@ from typing import Any
 import numpy as np
 
 from ..core.columns import n_rows
+from ..core.criteria import is_symmetric, rates_of
+from ..core.labels import implies_pos_label
 from ..core.notices import warn
-from ..core.parameters import check_integer
-from ..metrics.models import needs_group
+from ..core.parameters import check_flags, check_integer
+from ..metrics.models import needs_group, with_parameter
 from ..metrics.rows import columns_in_x, groups_of, measuring_rules, read_rows
-from ..metrics.uncertainty import squared_weights, tail_of
+from ..metrics.uncertainty import tail_of
 from .candidates import CONSTANT
+from .constant import ConstantClassifier
 from .records import Record, provenance, storable
-from .scoring import read_scoring
+from .redaction import Redactor
+from .scoring import NEEDS_POS_LABEL, read_scoring
 from .splits import distinct_share, make_splits
-from .trials import Method, Trial, detached, run_trials, with_default_sweep, with_parameter
+from .trials import Method, Trial, detached, run_trials, with_default_sweep
 
 
 class Study:
@@ -35,24 +38,31 @@ class Study:
         cv: Any,
         scoring: Any,
         confidence: float,
+        weights_are_counts: bool,
         random_state: Any,
     ) -> None:
         for estimator in estimators:
             if isinstance(estimator, type) or not hasattr(estimator, "fit"):
                 raise ValueError(f"Expected an estimator instance; got {estimator!r}.")
         tail_of(confidence)
+        check_flags(weights_are_counts=weights_are_counts)
         self._given_rules = [name for name, value in rules.items() if value is not None]
-        rules = measuring_rules(estimators, rules)
+        rules = measuring_rules(estimators, rules, y)
         groups = groups_of(estimators, X, sensitive_features)
-        self.rows, kept = read_rows(X, y, groups, sample_weight, **rules)
+        needed = scoring in NEEDS_POS_LABEL or not is_symmetric(rates_of(rules["criterion"]))
+        self.rows, kept = read_rows(X, y, groups, sample_weight, needs_pos_label=needed, **rules)
+        is_known = rules["pos_label"] is not None or implies_pos_label(self.rows.classes)
+        self._has_squares = self.rows.targets.weight is not None and not weights_are_counts
+        self._redactor = Redactor(self.rows)
         self.splits, cv = make_splits(cv, self.rows, kept, n_rows(X), random_state)
         scoring, self.scorer = read_scoring(scoring, self.rows.pos_label)
         self.settings = {
             **rules,
-            "pos_label": storable(self.rows.pos_label),
+            "pos_label": storable(self.rows.pos_label) if is_known else None,
             "scoring": scoring,
             "rows": len(self.rows.targets),
             "weighted": self.rows.targets.weight is not None,
+            "weights_are_counts": bool(weights_are_counts),
             "cv": cv,
             "random_state": storable(random_state),
             "confidence": float(confidence),
@@ -83,14 +93,11 @@ class Study:
         return replace(method, param_name=param_name, values=tried)
 
     def constant(self) -> Method:
-        from sklearn.dummy import DummyClassifier
-
-        if self.scorer is not None:  # it may read probabilities, and certainty would be a poor one
-            return Method(CONSTANT, DummyClassifier(strategy="prior"))
         rows = self.rows
-        mostly_positive = np.average(rows.targets.positive, weights=rows.targets.weight) > 0.5
-        label = next(each for each in rows.classes if (each == rows.pos_label) == mostly_positive)
-        return Method(CONSTANT, DummyClassifier(strategy="constant", constant=[label]))
+        is_second = rows.targets.positive == (rows.pos_label == rows.classes[1])
+        # A scorer may read probabilities, which must then be the training rows' to be held out.
+        share = None if self.scorer else float(np.average(is_second, weights=rows.targets.weight))
+        return Method(CONSTANT, ConstantClassifier(rows.classes, share))
 
     def run(
         self, methods: Sequence[Method], *, on_train: bool, n_jobs: int | None, progress: bool
@@ -121,7 +128,7 @@ class Study:
         if failures:
             warn(
                 f"{len(failures)} of {len(outcomes)} candidates failed; see the table's error "
-                f"column. The first, of {failures[0][0]}: {_summary(failures[0][1])}"
+                f"column. The first, of {failures[0][0]}: {self._redactor.error(failures[0][1])}"
             )
         return [
             self._record(m, *result, on_train) for m, result in zip(methods, results, strict=True)
@@ -134,7 +141,7 @@ class Study:
         partitions, errors = rows.targets.partitions, [_first_error(c) for c in candidates]
         shape = (len(candidates), len(self.splits), sum(p.n_groups for p in partitions) + 1, 4)
         keys = ["test"] + ["train"] * bool(on_train)
-        keys += ["squares"] * (squared_weights(rows.targets.weight) is not None)
+        keys += ["squares"] * self._has_squares
         tables = {key: np.full(shape, np.nan) for key in keys}
         scores = np.full(shape[:2], np.nan)
         for point, (trials, error) in enumerate(zip(candidates, errors, strict=True)):
@@ -153,8 +160,8 @@ class Study:
             "tables": tables,
             "scores": scores,
             "seconds": np.array([[trial.seconds for trial in trials] for trials in candidates]),
-            "errors": ["" if error is None else _summary(error) for error in errors],
-            "warnings": [note.strip().partition("\n")[0] for note in notes],
+            "errors": ["" if error is None else self._redactor.error(error) for error in errors],
+            "warnings": [self._redactor.line(note, own_figures=True) for note in notes],
             "distinct_share": distinct_share(self.splits, len(rows.targets)),
             "test_over_train": float(np.mean([len(b) / len(a) for a, b in self.splits])),
             "settings": self.settings,
@@ -163,12 +170,6 @@ class Study:
 
 def _first_error(trials: list[Trial]) -> Exception | None:
     return next((trial.error for trial in trials if trial.error is not None), None)
-
-
-def _summary(error: Exception) -> str:
-    """The error without what may quote the data: its later lines, and a value that was refused."""
-    line = re.sub(r"(could not convert string to \w+).*", r"\1", str(error).strip().split("\n")[0])
-    return f"{type(error).__name__}: {line[:400]}"
 
 
 def _is_plain(value: Any) -> bool:

@@ -4,33 +4,19 @@ import pickle
 import re
 import time
 import traceback
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from joblib import Parallel, delayed
+from sklearn import clone, config_context, get_config
 
-from ..core.notices import progress_bar, warn
+from ..core.notices import Notice, collecting, progress_bar, warn
 from ..metrics import models
 from ..metrics.rows import Rows
 from .scoring import apply_scorer
 from .splits import Split
-
-
-def with_parameter(estimator: Any, name: str | None, value: Any) -> Any:
-    """An unfitted copy of any estimator, with this parameter set unless ``name`` is None."""
-    estimator = clone(estimator, safe=False)
-    if name is None:
-        return estimator
-    value = clone(value, safe=False)
-    if hasattr(estimator, "set_params"):
-        estimator.set_params(**{name: value})
-    else:
-        getattr(estimator, name)  # a misspelt name must not pass in silence
-        setattr(estimator, name, value)
-    return estimator
 
 
 def detached(error: Exception) -> Exception:
@@ -86,14 +72,13 @@ class Trial:
 def with_default_sweep(method: Method, rows: Rows, split: Split, n_points: int) -> Method:
     """Ask the estimator, or its last step that can say, what to sweep. It sees no test row."""
     prefixes, steps = zip(*models.named_steps(clone(method.estimator, safe=False)), strict=True)
-    able = [position for position, step in enumerate(steps) if hasattr(step, "_sweep")]
+    able = [at for at, x in enumerate(steps) if hasattr(x, "_sweep") and not models.is_frozen(x)]
     if not able:
         return method
     step, train = steps[able[-1]], rows.take(split[0])
     weight = train.targets.weight
     X = models.fit_transformers(steps[: able[-1]], train.X, train.y, weight, train.groups)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the candidates' own fits raise them again
+    with collecting():  # the candidates' own fits raise these warnings again
         sweep = step._sweep(
             X, train.y, n_points, **models.fit_arguments(step, weight, train.groups)
         )
@@ -105,7 +90,7 @@ def with_default_sweep(method: Method, rows: Rows, split: Split, n_points: int) 
 def _fit_each(method: Method, X: Any, train: Rows) -> Iterator[Any]:
     for value in method.values:
         try:
-            candidate = with_parameter(method.estimator, method.param_name, value)
+            candidate = models.with_parameter(method.estimator, method.param_name, value)
             yield models.fit_model(candidate, X, train.y, train.targets.weight, train.groups)
         except Exception as error:
             yield error
@@ -159,19 +144,25 @@ def _trials(method: Method, train: Rows, test: Rows, scorer: Any, on_train: bool
 
 
 def _run_task(
-    method: Method, rows: Rows, split: Split, scorer: Any, on_train: bool
-) -> tuple[list[Trial], list[tuple[type[Warning], str]]]:
+    method: Method, rows: Rows, split: Split, scorer: Any, on_train: bool, config: dict[str, Any]
+) -> tuple[list[Trial], list[Notice]]:
     if method.error is not None:
         return [Trial(method.error)], []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        # Raised again at the user's line, these would escape the default filter that hides them.
-        warnings.simplefilter("ignore", DeprecationWarning)
+    with config_context(**config), collecting() as caught:
         try:
             trials = _trials(method, rows.take(split[0]), rows.take(split[1]), scorer, on_train)
         except Exception as error:
             trials = [Trial(detached(error))] * len(method.values)
-    return trials, [(warning.category, str(warning.message)) for warning in caught]
+    return trials, caught
+
+
+def _in_parallel(calls: Iterable[Any], n_jobs: int | None) -> Iterable[Any]:
+    """The results in order. scikit-learn's ``Parallel`` would reset the filters in threads."""
+    try:
+        parallel = Parallel(n_jobs, return_as="generator")
+    except ValueError:  # this backend returns nothing until all is done
+        parallel = Parallel(n_jobs)
+    return parallel(calls)
 
 
 def run_trials(
@@ -184,9 +175,8 @@ def run_trials(
     n_jobs: int | None,
     progress: bool,
 ) -> list[tuple[list[list[Trial]], list[str]]]:
-    """For each method: its trials by candidate and split, and the warnings that they raised."""
-    from sklearn.utils.parallel import Parallel, delayed
-
+    """For each method: its trials by candidate and split, and fairtrain's warnings in them."""
+    config = get_config()  # it belongs to this thread, so the workers need a copy
     tasks = [
         (position, points, split)
         for position, method in enumerate(methods)
@@ -195,18 +185,17 @@ def run_trials(
         for split in splits
     ]
     trials: list[list[list[Trial]]] = [[[] for _ in method.values] for method in methods]
-    raised: list[dict[str, tuple[type[Warning], str]]] = [{} for _ in methods]
+    raised: list[dict[str, Notice]] = [{} for _ in methods]
     calls = (
         delayed(_run_task)(
             replace(methods[m], values=[methods[m].values[p] for p in points]),
-            *(rows, split, scorer, on_train),
+            *(rows, split, scorer, on_train, config),
         )
         for m, points, split in tasks
     )
     total = sum(len(points) for _, points, _ in tasks)
-    # Tasks on threads restore the warning filters out of order; this block sets them right.
-    with warnings.catch_warnings(), progress_bar(total, "Fitting", progress) as bar:
-        results = Parallel(n_jobs, return_as="generator")(calls)
+    with progress_bar(total, "Fitting", progress) as bar:
+        results = _in_parallel(calls, n_jobs)
         for (m, points, _), (done, caught) in zip(tasks, results, strict=True):
             for point, trial in zip(points, done, strict=True):
                 trials[m][point].append(trial)

@@ -1,7 +1,8 @@
 """Calling any estimator, ours or not: where its settings are, and which calls need the groups.
 
-Pipelines are walked step by step. That gives each step exactly the arguments that its signature
-names, whether metadata routing is on or off, and reaches ``transform``, which routing off cannot.
+Pipelines are walked step by step, so that a sweep can share their transformers. scikit-learn's
+other wrappers pass the groups and weights on by its metadata routing, switched on for that call.
+An estimator gets what its signature names, unless the user has routing on and has asked otherwise.
 """
 
 import functools
@@ -10,7 +11,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn import get_config
+from sklearn import clone, config_context, get_config
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.metadata_routing import WARN, MetadataRouter, get_routing_for_object
 
 from ..core.columns import column_names, is_frame
 from ..core.criteria import CRITERIA
@@ -18,14 +22,30 @@ from ..core.features import as_table, columns_at
 from ..core.notices import listing
 from ..core.training import sensitive_positions
 
-GROUPS = "sensitive_features"
+GROUPS, WEIGHT = "sensitive_features", "sample_weight"
+
+# The parameters in which wrappers hold estimators, the deciding ones last.
+_HOLDERS = (
+    *("param_grid", "param_distributions", "remainder", "transformers", "transformer_list"),
+    *("estimators", "estimator", "final_estimator", "steps"),
+)
+
+
+def is_frozen(estimator: Any) -> bool:
+    """Whether even a clone is the user's own object, which must never be changed."""
+    own_clone = getattr(type(estimator), "__sklearn_clone__", None)
+    return (
+        own_clone not in (None, BaseEstimator.__sklearn_clone__) and clone(estimator) is estimator
+    )
 
 
 def named_steps(estimator: Any, prefix: str = "") -> list[tuple[str, Any]]:
     """Each step of nested Pipelines, with the prefix of its parameters; or the estimator alone."""
     steps = getattr(estimator, "steps", None)
+    if not isinstance(steps, list) or is_frozen(estimator):
+        return [(prefix, estimator)]
     # A step that resamples changes y too, which only its own kind of Pipeline knows how to do.
-    if not isinstance(steps, list) or any(hasattr(step, "fit_resample") for _, step in steps):
+    if any(hasattr(step, "fit_resample") for _, step in steps):
         return [(prefix, estimator)]
     return [
         pair
@@ -39,27 +59,79 @@ def steps_of(estimator: Any) -> list[Any]:
     return [step for _, step in named_steps(estimator)]
 
 
-def parts(estimator: Any) -> Iterator[Any]:
-    """The estimator and all that it wraps, the deciding ones first."""
-    yield estimator
-    steps = getattr(estimator, "steps", None)
-    inner = [step for _, step in steps[::-1]] if isinstance(steps, list) else []
-    for part in [*inner, getattr(estimator, "estimator", None)]:
-        if hasattr(part, "fit"):
-            yield from parts(part)
+def _estimators_in(value: Any) -> list[Any]:
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return [found for item in items for found in _estimators_in(item)]
+    return [value] if hasattr(value, "fit") and not isinstance(value, type) else []
 
 
-def setting(estimator: Any, name: str) -> Any:
-    """The value that the estimator, or one inside it, gives a parameter; None if none does."""
-    for part in parts(estimator):
-        value = getattr(part, name, None)
-        # Trees have a criterion too, of another kind.
-        is_foreign = name == "criterion" and not (
-            isinstance(value, list | tuple) or (isinstance(value, str) and value in CRITERIA)
+def _wrapped(estimator: Any) -> list[Any]:
+    if isinstance(estimator, FrozenEstimator):  # it would show its model's attributes as its own
+        return [estimator.estimator]
+    return _estimators_in([getattr(estimator, name, None) for name in _HOLDERS])[::-1]
+
+
+def parts(estimator: Any, *, frozen: bool = True) -> Iterator[Any]:
+    """The estimator and all that it wraps, the deciding ones first; with or without the frozen."""
+    if frozen or not is_frozen(estimator):
+        yield estimator
+        for part in _wrapped(estimator):
+            yield from parts(part, frozen=frozen)
+
+
+def with_parameter(estimator: Any, name: str | None, value: Any) -> Any:
+    """An unfitted copy of any estimator, with this parameter set unless ``name`` is None."""
+    estimator = clone(estimator, safe=False)
+    if name is None:
+        return estimator
+    nested = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    owners = [estimator, *(part for at, part in nested.items() if name.startswith(f"{at}__"))]
+    if any(map(is_frozen, owners)):
+        raise ValueError(
+            f"{name!r} belongs to a frozen estimator, which is never changed or refitted. Sweep "
+            "a parameter outside it, or pass the estimator without freezing it."
         )
-        if value is not None and not is_foreign:
-            return value
-    return None
+    value = clone(value, safe=False)
+    if hasattr(estimator, "set_params"):
+        estimator.set_params(**{name: value})
+    else:
+        getattr(estimator, name)  # a misspelt name must not pass in silence
+        setattr(estimator, name, value)
+    return estimator
+
+
+def setting(estimator: Any, name: str, y: Any = None) -> Any:
+    """The value that the estimator, or one inside it, gives a parameter; None if none does.
+
+    ``y`` supplies the labels for the ``pos_label`` of an ensemble that is not fitted yet.
+    """
+    value = getattr(estimator, name, None)
+    # Trees have a criterion too, of another kind.
+    is_foreign = name == "criterion" and not (
+        isinstance(value, list | tuple) or (isinstance(value, str) and value in CRITERIA)
+    )
+    if value is not None and not is_foreign:
+        return value
+    inner = (setting(part, name, y) for part in _wrapped(estimator))
+    value = next((found for found in inner if found is not None), None)
+    # Voting and stacking train their members on the labels' positions.
+    if name == "pos_label" and value in (0, 1) and hasattr(type(estimator), "named_estimators"):
+        labels = getattr(estimator, "classes_", y)
+        return None if labels is None else np.unique(labels).tolist()[int(value)]
+    return value
+
+
+def _names_columns_of_x(estimator: Any) -> bool:
+    """Whether ``sensitive_columns`` is set on a part that gets X as it is."""
+    if isinstance(estimator, FrozenEstimator):
+        return _names_columns_of_x(estimator.estimator)
+    if getattr(estimator, "sensitive_columns", None) is not None:
+        return True
+    if hasattr(estimator, "remainder"):
+        return False
+    inner = _wrapped(estimator)
+    return any(map(_names_columns_of_x, inner[-1:] if hasattr(estimator, "steps") else inner))
 
 
 def named_groups(estimator: Any, X: Any) -> Any:
@@ -68,8 +140,7 @@ def named_groups(estimator: Any, X: Any) -> Any:
     if named is None:
         return None
     X = as_table(X)
-    pipeline = next((part for part in parts(estimator) if len(steps_of(part)) > 1), None)
-    if pipeline is not None and setting(steps_of(pipeline)[0], "sensitive_columns") is None:
+    if not _names_columns_of_x(estimator):
         wanted = [named] if np.isscalar(named) else list(named)
         if not is_frame(X) or not set(wanted) <= set(column_names(X)):
             raise ValueError(
@@ -100,62 +171,202 @@ def takes(step: Any, method: str, name: str) -> bool:
 
 def takes_weights(step: Any) -> bool:
     """Voting and stacking name no ``sample_weight``, but pass it to their estimators."""
-    return takes(step, "fit", "sample_weight") or hasattr(step, "named_estimators")
+    return takes(step, "fit", WEIGHT) or hasattr(step, "named_estimators")
 
 
-def _fit_keywords(step: Any, name: str) -> list[str]:
-    """The keywords under which ``step.fit`` wants the groups or the weights."""
-    if name == GROUPS and getattr(step, "sensitive_columns", None) is not None:
+def _routing_is_on() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def _is_router(part: Any) -> bool:
+    try:
+        return isinstance(get_routing_for_object(part), MetadataRouter)
+    except NotImplementedError:  # AdaBoost, and any wrapper around it
+        return False
+
+
+def _stated_requests(part: Any, method: str) -> dict[str, Any]:
+    """scikit-learn's record of what the method asks for itself, and not for those it wraps."""
+    reads = BaseEstimator.get_metadata_routing
+    request = reads(part) if isinstance(part, BaseEstimator) else get_routing_for_object(part)
+    return dict(getattr(getattr(request, method, None), "requests", {}))
+
+
+def _sources(part: Any, method: str) -> dict[str, str]:
+    """For each keyword of the method that is to get the groups or the weights, which of them."""
+    named, takes_any = _signature(part, method)
+    sources = {name: name for name in (GROUPS, WEIGHT) if name in named}
+    if takes_any and method == "fit":
+        sources |= _passed_on(part)
+    return _as_requested(sources, part, method)
+
+
+def _as_requested(sources: dict[str, str], part: Any, method: str) -> dict[str, str]:
+    for keyword, request in _stated_requests(part, method).items() if _routing_is_on() else ():
+        if request not in (None, WARN):
+            sources[keyword] = keyword if request is True else request
+    wanted = (GROUPS, WEIGHT) if getattr(part, "sensitive_columns", None) is None else (WEIGHT,)
+    return {keyword: source for keyword, source in sources.items() if source in wanted}
+
+
+def _passed_on(part: Any) -> dict[str, str]:
+    """What a ``fit`` that takes any keyword hands to its estimators without routing."""
+    if any(kind.__module__.startswith("fairlearn.") for kind in type(part).__mro__):
+        return {GROUPS: GROUPS}
+    if takes_weights(part) and not takes(part, "fit", WEIGHT):
+        return {WEIGHT: WEIGHT}
+    if isinstance(getattr(part, "steps", None), list):
+        steps = [(at, _sources(step, "fit")) for at, step in part.steps if not is_frozen(step)]
+        return {f"{at}__{key}": name for at, sources in steps for key, name in sources.items()}
+    inner = getattr(part, "estimator", None)
+    return {} if inner is None or is_frozen(inner) else _sources(inner, "fit")
+
+
+def _arguments(sources: dict[str, str], weight: Any, groups: Any) -> dict[str, Any]:
+    given = {GROUPS: groups, WEIGHT: weight}
+    return {keyword: given[name] for keyword, name in sources.items() if given[name] is not None}
+
+
+def fit_arguments(step: Any, weight: Any, groups: Any) -> dict[str, Any]:
+    """The keywords for a ``fit`` that is called without routing."""
+    return _arguments(_sources(step, "fit"), weight, groups)
+
+
+def scorer_arguments(scorer: Any, weight: Any, groups: Any) -> dict[str, Any]:
+    """A scorer gets the weights even if it names none, so that it cannot ignore them unnoticed."""
+    sources = {WEIGHT: WEIGHT} | _sources(scorer, "__call__")
+    return _arguments(_as_requested(sources, scorer, "score"), weight, groups)
+
+
+def _can_route(step: Any) -> bool:
+    """Whether this is a wrapper whose routing reaches every ``fit`` inside it."""
+    if not _wrapped(step) or not _is_router(step):
+        return False
+    inner = [(part, _sources(part, "fit")) for part in parts(step, frozen=False)][1:]
+    # Bagging draws its samples by the weights, also for an estimator that takes none.
+    if takes(step, "fit", WEIGHT) and not any(x or takes(part, "fit", WEIGHT) for part, x in inner):
+        return False
+    return all(
+        _is_router(part) or set(x) <= set(_stated_requests(part, "fit")) for part, x in inner
+    )
+
+
+def _scorers(part: Any) -> list[Any]:
+    """A search's scorers, with names replaced by objects, since only those can hold a request."""
+    from sklearn.metrics import get_scorer
+
+    scoring = getattr(part, "scoring", None)
+    if scoring is None or not _is_router(part):
         return []
-    named, takes_any = _signature(step, "fit")
-    if (name in named) if name == GROUPS else takes_weights(step):
-        return [name]
-    if not takes_any:
-        return []
-    if any(kind.__module__.startswith("fairlearn.") for kind in type(step).__mro__):
-        return [name] * (name == GROUPS)
-    if isinstance(getattr(step, "steps", None), list):
-        inner = [f"{at}__{key}" for at, part in step.steps for key in _fit_keywords(part, name)]
-        return [name] * bool(inner) if get_config()["enable_metadata_routing"] else inner
-    return _fit_keywords(step.estimator, name) if hasattr(step, "estimator") else []
+    if isinstance(scoring, str) or callable(scoring):
+        part.scoring = get_scorer(scoring)
+        return [part.scoring]
+    named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
+    part.scoring = {name: get_scorer(scorer) for name, scorer in named.items()}
+    return list(part.scoring.values())
 
 
-def fit_arguments(step: Any, weight: Any, groups: Any, *, decides: bool = True) -> dict[str, Any]:
-    arguments = dict.fromkeys(_fit_keywords(step, GROUPS), groups)
-    if weight is not None:
-        keywords = _fit_keywords(step, "sample_weight")
-        if decides and not keywords:
-            raise ValueError(f"{type(step).__name__}.fit does not take sample_weight.")
-        arguments |= dict.fromkeys(keywords, weight)
-    return arguments
+def _complete_requests(wrapper: Any) -> None:
+    """In a clone, request the groups and weights wherever the user has left that open."""
+    is_on = _routing_is_on()
+    for part in parts(wrapper, frozen=False):
+        for owner in (part, *_scorers(part)):
+            for method in ("fit", "transform", "score"):
+                stated = _stated_requests(owner, method)
+                requests = dict(stated) if is_on else dict.fromkeys(stated)
+                requests |= {
+                    x: True for x in (GROUPS, WEIGHT) if requests.get(x, 0) in (None, WARN)
+                }
+                if GROUPS in requests and getattr(owner, "sensitive_columns", None) is not None:
+                    requests[GROUPS] = False
+                if requests != stated and hasattr(owner, f"set_{method}_request"):
+                    with config_context(enable_metadata_routing=True):
+                        getattr(owner, f"set_{method}_request")(**requests)
+
+
+def _routed(wrapper: Any, method: str, weight: Any, groups: Any) -> dict[str, Any]:
+    """The groups and weights that something inside the wrapper has requested."""
+    names = get_routing_for_object(wrapper).consumes(method, (GROUPS, WEIGHT))
+    return _arguments({name: name for name in names}, weight, groups)
+
+
+def _fit(step: Any, method: str, X: Any, y: Any, weight: Any, groups: Any) -> Any:
+    """Call a clone's ``fit`` or ``fit_transform``."""
+    if is_frozen(step):
+        return getattr(step, method)(X, y)
+    if _can_route(step):
+        _complete_requests(step)
+        arguments = _routed(step, "fit", weight, groups)
+        routing = bool(arguments) or _routing_is_on()
+    else:
+        arguments = fit_arguments(step, weight, groups)
+        is_wrapper = hasattr(step, "estimator") or _wrapped(step) or _is_router(step)
+        routing = _routing_is_on() and not (arguments and is_wrapper)
+    with config_context(enable_metadata_routing=routing):
+        return getattr(step, method)(X, y, **arguments)
+
+
+def _check_weights_arrive(step: Any) -> None:
+    """Refuse a deciding estimator that would ignore the weights without having declined them."""
+    if is_frozen(step) or takes(step, "fit", WEIGHT):
+        return
+    if _is_router(step) and (inner := _wrapped(step)):
+        for part in inner[:1] if hasattr(step, "steps") else inner:
+            if hasattr(part, "predict"):
+                _check_weights_arrive(part)
+    elif WEIGHT not in _sources(step, "fit").values():
+        raise ValueError(f"{type(step).__name__}.fit does not take sample_weight.")
+
+
+class _KeptRows(ClassifierMixin, BaseEstimator):
+    def fit(self, X: Any, y: Any, **_: Any) -> "_KeptRows":
+        self.rows_ = X, y
+        return self
+
+
+def _fit_stack(stack: Any, X: Any, y: Any, weight: Any, groups: Any) -> None:
+    """Stacking hands its final estimator whatever the members requested, so fit that one here."""
+    from sklearn.linear_model import LogisticRegression
+
+    final, stack.final_estimator = stack.final_estimator, _KeptRows()
+    _fit(stack, "fit", X, y, weight, groups)
+    (X, y), stack.final_estimator = stack.final_estimator_.rows_, final
+    final = LogisticRegression() if final is None else clone(final)
+    stack.final_estimator_ = fit_model(final, X, y, weight, groups)
 
 
 def fit_transformers(steps: Sequence[Any], X: Any, y: Any, weight: Any, groups: Any) -> Any:
     """Fit the steps in place, and return the training rows as the next step sees them."""
     for step in steps:
-        arguments = fit_arguments(step, weight, groups, decides=False)
         # fit_transform may differ from transform on purpose, as TargetEncoder's does.
-        if hasattr(step, "fit_transform") and not takes(step, "transform", GROUPS):
-            X = step.fit_transform(X, y, **arguments)
+        if hasattr(step, "fit_transform") and GROUPS not in _sources(step, "transform").values():
+            X = _fit(step, "fit_transform", X, y, weight, groups)
         else:
-            step.fit(X, y, **arguments)
+            _fit(step, "fit", X, y, weight, groups)
             X = call(step, "transform", X, groups)
     return X
 
 
 def fit_model(estimator: Any, X: Any, y: Any, weight: Any, groups: Any) -> Any:
-    """Fit an estimator in place, giving the groups and weights to the steps that take them."""
+    """Fit a clone in place, giving the groups and weights to the parts that take them."""
     *transformers, last = steps_of(estimator)
+    if weight is not None:
+        _check_weights_arrive(last)
     X = fit_transformers(transformers, X, y, weight, groups)
-    last.fit(X, y, **fit_arguments(last, weight, groups))
+    if isinstance(last, ClassifierMixin) and hasattr(last, "stack_method"):
+        _fit_stack(last, X, y, weight, groups)
+    else:
+        _fit(last, "fit", X, y, weight, groups)
     return estimator
 
 
-def call(step: Any, method: str, X: Any, groups: Any) -> Any:
-    arguments = {}
-    wanted = takes(step, method, GROUPS) and getattr(step, "sensitive_columns", None) is None
-    if wanted and groups is not None:
-        arguments[GROUPS] = groups
+def call(model: Any, method: str, X: Any, groups: Any) -> Any:
+    step, X = last_step(model, X, groups)
+    if method == "transform" and _wrapped(step) and _is_router(step):
+        routed = _routed(step, method, None, groups)
+        with config_context(enable_metadata_routing=bool(routed) or _routing_is_on()):
+            return step.transform(X, **routed)
+    arguments = _arguments(_sources(step, method), None, groups)
     if takes(step, method, "random_state") and getattr(step, "random_state", None) is None:
         arguments["random_state"] = 0
     return getattr(step, method)(X, **arguments)
@@ -171,11 +382,10 @@ def last_step(model: Any, X: Any, groups: Any) -> tuple[Any, Any]:
     """The step of a fitted model that decides, and the rows as it sees them."""
     *transformers, last = steps_of(model)
     X = transform(transformers, X, groups)
-    return last_step(last.best_estimator_, X, groups) if _is_search(last) else (last, X)
-
-
-def _is_search(step: Any) -> bool:
-    return hasattr(step, "best_estimator_") and hasattr(step, "cv_results_")
+    if isinstance(last, FrozenEstimator):
+        return last_step(last.estimator, X, groups)
+    is_search = hasattr(last, "best_estimator_") and hasattr(last, "cv_results_")
+    return last_step(last.best_estimator_, X, groups) if is_search else (last, X)
 
 
 def decide(model: Any, X: Any, groups: Any, classes: Sequence[Any], pos_label: Any) -> np.ndarray:
@@ -200,27 +410,38 @@ def decide(model: Any, X: Any, groups: Any, classes: Sequence[Any], pos_label: A
 def needs_group(estimator: Any, columns_in_x: Sequence[str] = ()) -> bool:
     """Whether a decision needs the person's group, as an argument or as one of these columns."""
     for part in parts(estimator):
+        sources = [*_sources(part, "predict").values(), *_sources(part, "transform").values()]
         by_signature = takes(part, "predict", GROUPS) or takes(part, "transform", GROUPS)
-        if getattr(part, "needs_group_to_decide", by_signature):
+        if getattr(part, "needs_group_to_decide", by_signature or GROUPS in sources):
             return True
     return any(_reads_column(estimator, name) for name in columns_in_x)
 
 
 def _reads_column(estimator: Any, name: str) -> bool:
     """True unless the estimator is known to drop this sensitive column of X."""
-    first = steps_of(estimator)[0]
-    if name in np.ravel(setting(estimator, "sensitive_columns")).tolist():
-        return bool(setting(estimator, "use_sensitive_columns"))
-    if hasattr(first, "use_sensitive_columns"):
-        return bool(first.use_sensitive_columns)
-    if hasattr(first, "param_grid") or hasattr(first, "param_distributions"):
-        return _reads_column(first.estimator, name)
-    if not hasattr(first, "remainder"):
+    if isinstance(estimator, str):
+        return estimator != "drop"
+    if isinstance(estimator, FrozenEstimator):
+        return _reads_column(estimator.estimator, name)
+    if hasattr(estimator, "use_sensitive_columns"):
+        return bool(estimator.use_sensitive_columns)
+    if hasattr(estimator, "steps"):
+        steps = _estimators_in(estimator.steps)
+        # After the first step, the column is still itself only for a step that names it.
+        naming = [
+            x for x in steps[1:] if name in np.ravel(setting(x, "sensitive_columns")).tolist()
+        ]
+        return all(_reads_column(step, name) for step in steps[:1] + naming)
+    if hasattr(estimator, "remainder"):
+        # A ColumnTransformer. Positions and selector functions may pick any column.
+        chosen = [(step, np.ravel(columns).tolist()) for _, step, columns in estimator.transformers]
+        inner = [step for step, xs in chosen if any(x == name or type(x) is not str for x in xs)]
+        inner += [estimator.remainder] * all(name not in xs for _, xs in chosen)
+    elif members := getattr(estimator, "transformer_list", getattr(estimator, "estimators", None)):
+        inner = [member for _, member in members] if _is_router(estimator) else ["passthrough"]
+        inner += [estimator.final_estimator] if getattr(estimator, "passthrough", False) else []
+    elif _wrapped(estimator) and not hasattr(estimator, "get_support"):  # a selector keeps columns
+        inner = [estimator.estimator] if hasattr(estimator, "estimator") else ["passthrough"]
+    else:
         return True
-    # A ColumnTransformer. Positions and selector functions may pick any column.
-    chosen = [
-        (step != "drop", np.ravel(columns).tolist()) for _, step, columns in first.transformers
-    ]
-    if any(kept and (x == name or not isinstance(x, str)) for kept, xs in chosen for x in xs):
-        return True
-    return first.remainder != "drop" and not any(name in xs for _, xs in chosen)
+    return any(_reads_column(part, name) for part in inner)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..core.columns import as_columns, check_same_rows, column_names, is_frame, n_rows, take_rows
 from ..core.criteria import Criterion, confusion_table, rates_of
@@ -36,6 +37,7 @@ class Rows:
 
     def take(self, rows: np.ndarray) -> "Rows":
         X, y, groups = (take_rows(data, rows) for data in (self.X, self.y, self.groups))
+        y, groups = by_position(X, y, groups)
         return Rows(X, y, groups, self.targets.take(rows), self.classes, self.pos_label)
 
     def count(self, decisions: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
@@ -48,6 +50,17 @@ class Rows:
         return np.vstack([*(table[:-1] for table in tables), tables[0].sum(axis=0)])
 
 
+def by_position(X: Any, *others: Any) -> list[Any]:
+    """The others without their index, if X has none.
+
+    With pandas output a transformer numbers such rows afresh, and would seem to reorder them.
+    """
+    if isinstance(X, pd.DataFrame):
+        return list(others)
+    kinds = pd.Series, pd.DataFrame
+    return [x.reset_index(drop=True) if isinstance(x, kinds) else x for x in others]
+
+
 def columns_in_x(X: Any, groups: Any) -> list[str]:
     """The columns of X that have the name of a sensitive feature."""
     names = column_names(X) if is_frame(X) else []
@@ -55,16 +68,18 @@ def columns_in_x(X: Any, groups: Any) -> list[str]:
     return [name for name in given if isinstance(name, str) and name in names]
 
 
-def measuring_rules(estimators: Sequence[Any], given: dict[str, Any]) -> dict[str, Any]:
+def measuring_rules(estimators: Sequence[Any], given: dict[str, Any], y: Any) -> dict[str, Any]:
     """The rules for ``read_rows``: those given, or else the estimators', or else the defaults."""
     return {
-        name: _shared_setting(estimators, name, default) if given[name] is None else given[name]
+        name: _shared_setting(estimators, name, default, y) if given[name] is None else given[name]
         for name, default in _DEFAULT_RULES.items()
     }
 
 
-def _shared_setting(estimators: Sequence[Any], name: str, default: Any = None) -> Any:
-    found = [value for each in estimators if (value := setting(each, name)) is not None]
+def _shared_setting(
+    estimators: Sequence[Any], name: str, default: Any = None, y: Any = None
+) -> Any:
+    found = [value for each in estimators if (value := setting(each, name, y)) is not None]
     if any(not np.array_equal(np.ravel(value), np.ravel(found[0])) for value in found):
         advice = "sensitive_features" if name == "sensitive_columns" else name
         raise ValueError(
@@ -112,4 +127,5 @@ def read_rows(
     targets = Targets(positive, weight, read_groups(groups, **group_rules))
     for partition, table in zip(targets.partitions, targets.tables(positive), strict=True):
         warn_undefined(partition, table, rates_of(criterion))
+    y, groups = by_position(X, y, groups)
     return Rows(X, y, groups, targets, classes, pos_label), kept

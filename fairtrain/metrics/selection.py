@@ -41,9 +41,10 @@ class ParityScorer(Stored):
         sample_weight: Any = None,
     ) -> Any:
         try:
-            rows = self._read(estimator, X, y, sensitive_features, sample_weight)
+            groups = self._groups(estimator, X, sensitive_features)
         except ValueError as error:
             return _stop_search(error)
+        rows = self._read(estimator, X, y, groups, sample_weight)
         rates = rates_of(self.criterion)
         decisions = decide(estimator, rows.X, rows.groups, rows.classes, rows.pos_label)
         tables = rows.targets.tables(decisions)
@@ -54,11 +55,14 @@ class ParityScorer(Stored):
         difference, ratio = gaps(tables, rates)
         return float(ratio if self.gap == "ratio" else -difference)
 
-    def _read(self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any) -> Rows:
+    def _groups(self, estimator: Any, X: Any, groups: Any) -> Any:
         if groups is None and (named := self.options["sensitive_columns"]) is not None:
             groups = columns_at(as_table(X), sensitive_positions(as_table(X), named))
         if groups is None and (groups := named_groups(estimator, X)) is None:
             raise ValueError(_NO_GROUPS)
+        return groups
+
+    def _read(self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any) -> Rows:
         return read_rows(
             X,
             y,
@@ -66,7 +70,7 @@ class ParityScorer(Stored):
             sample_weight,
             needs_pos_label=self.gap == "ratio" or not is_symmetric(rates_of(self.criterion)),
             classes=getattr(estimator, "classes_", None),
-            **measuring_rules([estimator], {"criterion": self.criterion, **self.options}),
+            **measuring_rules([estimator], {"criterion": self.criterion, **self.options}, y),
         )[0]
 
     def get_metadata_routing(self) -> MetadataRequest:
@@ -76,7 +80,7 @@ class ParityScorer(Stored):
         return request
 
     def _accept_sample_weight(self) -> bool:
-        """Searches ask this when routing is off."""
+        """With routing off, a search with several scorers calls this, and has no public way."""
         return True
 
     def __repr__(self) -> str:
@@ -84,15 +88,17 @@ class ParityScorer(Stored):
 
 
 def _stop_search(error: ValueError) -> ValueError:
-    """Raise an error in the scorer's input in a way that ends a search.
+    """Raise in a way that ends a search, for groups that no fold can have.
 
     A search turns whatever a scorer raises into NaN, and then picks its first candidate. What it
     does refuse is a score that is no number, quoting it. So there, the error is the score.
+    Only the call stack tells a scorer that it is in a search.
     """
     frame: Any = sys._getframe()
     while frame := frame.f_back:
-        module = frame.f_globals.get("__name__", "")
-        if module.startswith("sklearn.model_selection") and frame.f_code.co_name == "_score":
+        if frame.f_globals.get("__name__", "").startswith("sklearn.model_selection"):
+            if frame.f_code.co_name == "score":  # of a fitted search, which lets errors through
+                break
             return error
     raise error
 
@@ -111,6 +117,7 @@ def make_parity_scorer(
 
     It takes the groups from metadata routing, or else from ``sensitive_columns``, or else from
     the columns that the estimator names. With none of these it stops the search with an error.
+    A fold that cannot be scored, such as one with a single group, gets ``error_score``.
 
     Parameters
     ----------

@@ -1,5 +1,6 @@
 import gc
 import pickle
+import warnings
 import weakref
 
 import joblib
@@ -14,7 +15,7 @@ from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from fairtrain import BoundNotMetError, FairnessWarning, compare
@@ -73,6 +74,26 @@ def test_failures_are_recorded_without_rows_and_randomised_methods_by_expectatio
     assert "C must be" in table["error"][2]
     assert "No such chance" in result._repr_html_()
     assert len(result.plot().get_legend().get_texts()) == 3
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, np.asarray])
+def test_no_message_of_a_result_quotes_a_cell(container):
+    class Quotes:
+        def fit(self, X, y):
+            row = np.asarray(X)[0]
+            warnings.warn(f"Odd: {row}", stacklevel=1)
+            raise ValueError(f"Cannot read {row[0]} or name_{row[1].upper()}")
+
+    table = pd.DataFrame({"pay": 86753.09 + np.arange(len(Y)), "name": "Ada Quixote"})
+    table.loc[0, "name"] = "zebulon@example.org"
+    encoded = make_pipeline(make_column_transformer((OneHotEncoder(), [1])), LogisticRegression())
+    with pytest.warns(UserWarning) as caught:
+        result = run({"coin": Coin(), "encoded": encoded, "quotes": Quotes()}, container(table))
+    assert "Found unknown categories ['…']" in result.table["error"][1]
+    assert result.table["error"][2] == "ValueError: Cannot read … or name_…"
+    ours = [str(each.message) for each in caught if each.category is FairnessWarning]
+    kept = f"{pickle.dumps(result)} {result} {ours}".lower()
+    assert not any(cell in kept for cell in ("zebulon", "quixote", "8675"))
 
 
 def test_a_failure_keeps_no_rows_alive():

@@ -1,5 +1,4 @@
 import pickle
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -18,12 +17,14 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fairtrain import BoundNotMetError, FairLogisticRegression, FairnessWarning, fairness_frontier
 from fairtrain import CovarianceLogisticRegression as Covariance
+from fairtrain.core.notices import warn
 from fairtrain.datasets import make_disparate_impact
 from fairtrain.metrics import parity_difference, parity_ratio
 
 DATA = make_disparate_impact(random_state=0)
 X, Y, GROUP = DATA.data, DATA.target, DATA.sensitive_features["group"]
 FOLDS = list(KFold(3, shuffle=True, random_state=0).split(X))
+WORDS = Y.map({0: "no", 1: "yes"})
 FIGURES = ["accuracy", "difference", "ratio"]
 DEPTHS = {"param_name": "max_depth", "param_range": [1, 3]}
 TREE = DecisionTreeClassifier(random_state=0)
@@ -143,14 +144,14 @@ def test_a_swept_none_stays_none():
     assert list(map(repr, table["value"])) == ["2", "None"]
 
 
-def test_whole_weights_are_repeated_rows():
+def test_counts_are_repeated_rows():
     weight, fold = np.arange(len(Y)) % 3, np.arange(len(Y)) % 2
     rows = np.arange(len(Y)).repeat(weight)
 
     def halves(fold):
         return [(np.flatnonzero(fold == k), np.flatnonzero(fold != k)) for k in (0, 1)]
 
-    options = {"param_range": [0.3], "return_train_score": True}
+    options = {"param_range": [0.3], "return_train_score": True, "weights_are_counts": True}
     weighted = sweep(Covariance(), sample_weight=weight, cv=halves(fold), **options)
     X_r, y_r, group_r = (data.to_numpy()[rows] for data in (X, Y, GROUP))
     repeated = sweep(
@@ -164,7 +165,22 @@ def test_intervals_ignore_the_scale_of_sampling_weights_and_repeated_splits():
     columns = ["accuracy_low", "difference_high"]
     plain = sweep(TREE, **DEPTHS).table[columns]
     np.testing.assert_allclose(sweep(TREE, **DEPTHS, cv=FOLDS * 3).table[columns], plain)
-    np.testing.assert_allclose(sweep(TREE, **DEPTHS, sample_weight=100.5).table[columns], plain)
+    for weight in (100.5, 100):
+        np.testing.assert_allclose(
+            sweep(TREE, **DEPTHS, sample_weight=weight).table[columns], plain
+        )
+
+
+def test_without_pos_label_only_the_figures_that_depend_on_it_are_missing(frontier):
+    found = sweep(Covariance(), y=Y.map({0: "no", 1: "approve"}), return_train_score=True)
+    columns = ["accuracy", "difference", "difference_high"]
+    np.testing.assert_allclose(found.table[columns], frontier.table[columns], atol=2e-3)
+    assert found.table.filter(like="ratio").isna().all(axis=None)
+    assert list(found.by_group.dropna(axis=1)) == ["accuracy"]
+    assert found.select(max_difference=0.1) and "pos_label" not in str(found)
+    for needs_it in (lambda: found.select(min_ratio=0.8), lambda: found.plot(gap="ratio")):
+        with pytest.raises(ValueError, match="with pos_label"):
+            needs_it()
 
 
 def test_rows_without_a_group_count_in_the_accuracy_only():
@@ -214,7 +230,7 @@ class Oracle(ClassifierMixin, BaseEstimator):
         self.limit = limit
 
     def fit(self, X, y):
-        warnings.warn(f"Fitted {len(X)} rows at {self.limit}.", stacklevel=1)
+        warn(f"Fitted {len(X)} rows at {self.limit}.")
         return self
 
     def predict(self, X):
@@ -276,7 +292,10 @@ def test_default_folds_are_seeded_and_stratified():
         (Covariance(), {"sensitive_features": None}, "group is needed"),
         (Covariance(sensitive_columns="sex"), {"sensitive_features": None}, "columns of X are"),
         (Covariance(), {"sensitive_features": GROUP[::-1]}, "another order"),
-        (Covariance(), {"y": Y.map({0: "no", 1: "yes"})}, "Pass pos_label"),
+        (Covariance(), {"y": WORDS, "criterion": "equal_opportunity"}, "Pass pos_label"),
+        (Covariance(), {"y": WORDS, "scoring": "f1"}, "Pass pos_label"),
+        (FairLogisticRegression(min_ratio=0.8), {"y": WORDS}, "Pass pos_label"),
+        (Covariance(), {"weights_are_counts": "yes"}, "weights_are_counts"),
         (Covariance(), {"scoring": f1_score}, "make_scorer"),
         (Covariance(), {"cv": 1}, "at least 2"),
         (Covariance(), {"cv": [(range(3000), range(2990, 4000))]}, "10 of its own training rows"),

@@ -62,6 +62,21 @@ def test_a_search_without_groups_stops(multimetric, columns, message):
         scorer(LogisticRegression().fit(X, Y), X, Y)
 
 
+def test_a_bad_fold_gets_the_error_score():
+    one_sided = X.assign(group=GROUP.where(np.arange(len(Y)) >= len(Y) // 2, 0))
+    options = {"cv": KFold(2), "scoring": make_parity_scorer(sensitive_columns="group")}
+    with pytest.warns(UserWarning, match="only one group"):
+        scores = cross_validate(LogisticRegression(), one_sided, Y, error_score=-7, **options)
+    assert (scores["test_score"] == -7).tolist() == [True, False]
+
+
+def test_a_fitted_search_raises_if_it_is_scored_without_groups():
+    with sklearn.config_context(enable_metadata_routing=True):
+        found = GridSearchCV(LogisticRegression(), {}, scoring=make_parity_scorer(), cv=2)
+        with pytest.raises(ValueError, match="did not receive"):
+            found.fit(X, Y, sensitive_features=GROUP).score(X, Y)
+
+
 def test_selecting_nobody_in_a_group_is_not_equal_precision():
     class FirstColumn:
         def predict(self, X):
