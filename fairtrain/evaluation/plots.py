@@ -1,4 +1,7 @@
-"""The figures. Series differ in marker and dash as well as in colour, so they survive print."""
+"""The figures. Series differ in marker and dash as well as in colour, so they survive print.
+
+Colours and sizes follow the axes that are drawn on, and not matplotlib's settings.
+"""
 
 import textwrap
 from collections.abc import Sequence
@@ -7,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.notices import one_at_a_time
 from ..core.parameters import check_choice
 from .candidates import CONSTANT, Candidates, pareto_optimal
 from .report import FIGURE_SIZE, printable
@@ -15,15 +19,31 @@ from .report import FIGURE_SIZE, printable
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">")
 _DASHES = ("-", "--", "-.", ":")
-_GREY = "#666666"
+_GREY = "#808080"  # visible on light and on dark
+_GRID = {"color": _GREY, "alpha": 0.2, "linewidth": 0.6}
 
 # Beyond these, a figure shows the largest groups only; the tables have all of them.
 MOST_CURVES = 8
 MOST_ROWS = 30
 
 
-def style(position: int) -> dict[str, Any]:
-    return {"color": COLORS[position % len(COLORS)], "marker": _MARKERS[position % len(_MARKERS)]}
+def _ink_and_paper(ax: Any) -> tuple[str, Any]:
+    """A colour that stands out on these axes, and that of their background."""
+    from matplotlib.colors import to_rgb
+
+    *face, opacity = ax.get_facecolor()
+    if opacity < 0.5:  # the labels were coloured for whatever shows through
+        face = [1 - x for x in to_rgb(ax.xaxis.label.get_color())]
+    return "white" if sum(face) < 1.5 else "black", tuple(face)
+
+
+def _small(ax: Any) -> float:
+    return 0.83 * float(ax.xaxis.label.get_fontsize())
+
+
+def _style(ax: Any, position: int) -> dict[str, Any]:
+    colors = (*COLORS[:-1], _ink_and_paper(ax)[0])
+    return {"color": colors[position % len(colors)], "marker": _MARKERS[position % len(_MARKERS)]}
 
 
 def plain(text: Any, width: int = 32) -> str:
@@ -42,25 +62,42 @@ def _axes(ax: Any) -> Any:
 
         _, ax = pyplot.subplots(figsize=FIGURE_SIZE, layout="constrained")
     ax.spines[["top", "right"]].set_visible(False)
-    ax.grid(color="#e8e8e8", linewidth=0.6)
+    ax.grid(True, **_GRID)
     ax.set_axisbelow(True)
     return ax
 
 
-def _legend(ax: Any, corner: str | None = None) -> None:
-    """In this corner of the axes, or else beside them."""
-    place = {"loc": corner} if corner else {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
-    ax.legend(edgecolor="none", fontsize="small", labelspacing=0.7, **place)
+def _finished(ax: Any) -> Any:
+    from .lettering import without_tex
+
+    without_tex(ax)
+    return ax
+
+
+def _legend(ax: Any, **place: Any) -> None:
+    """Beside the axes, unless it is given a place."""
+    ink, paper = _ink_and_paper(ax)
+    place = place or {"loc": "upper left", "bbox_to_anchor": (1.01, 1)}
+    look = {"labelcolor": ink, "facecolor": paper, "edgecolor": "none", "frameon": True}
+    ax.legend(fontsize=_small(ax), labelspacing=0.7, **look, **place)
+
+
+def _note(ax: Any, text: str) -> None:
+    ax.set_title(text, loc="right", fontsize=_small(ax), color=ax.xaxis.label.get_color())
 
 
 def _words(name: Any) -> str:
     return (name if isinstance(name, str) else " and ".join(name)).replace("_", " ")
 
 
+@one_at_a_time
 def draw_frontiers(ax: Any, frontiers: Sequence[Candidates], gap: str) -> Any:
     """A line joins each method's Pareto-optimal points; its other candidates are faint."""
     check_choice("gap", gap, ("difference", "ratio"))
+    if gap == "ratio":
+        frontiers[0].check_has_ratio()
     ax, settings = _axes(ax), frontiers[0].record["settings"]
+    ink, paper = _ink_and_paper(ax)
     score = "accuracy" if settings["scoring"] == "accuracy" else "score"
     chosen = []
     for position, frontier in enumerate(frontiers):
@@ -69,9 +106,9 @@ def draw_frontiers(ax: Any, frontiers: Sequence[Candidates], gap: str) -> Any:
         if record["name"] == CONSTANT:
             ax.axhline(table[score].iloc[0], color=_GREY, linestyle=":", label=label)
             continue
-        look = style(position)
+        look = _style(ax, position)
         if record["needs_group"]:
-            look["markerfacecolor"], label = "white", f"{label}\n(needs the group to decide)"
+            look["markerfacecolor"], label = paper, f"{label}\n(needs the group to decide)"
         optimal = pareto_optimal(frontier.scores(), frontier.unfairness(gap))
         best, rest = table[optimal].sort_values(gap), table[~optimal]
         label += "" if len(best) else " (no result)"
@@ -87,7 +124,7 @@ def draw_frontiers(ax: Any, frontiers: Sequence[Candidates], gap: str) -> Any:
         ax.plot(best[gap], best[score], linestyle=dash, markersize=size, label=label, **look)
         chosen += table.loc[table["used_for_selection"], [gap, score]].to_numpy().tolist()
     if chosen:
-        ring = {"facecolors": "none", "edgecolors": "black", "s": 190, "zorder": 4}
+        ring = {"facecolors": "none", "edgecolors": ink, "marker": "o", "s": 190, "zorder": 4}
         ax.scatter(*np.transpose(chosen), label="chosen (used for selection)", **ring)
     if gap == "ratio" and settings["criterion"] == "demographic_parity":
         ax.axvline(0.8, color=_GREY, linestyle="--", linewidth=0.8, label="four-fifths")
@@ -96,8 +133,8 @@ def draw_frontiers(ax: Any, frontiers: Sequence[Candidates], gap: str) -> Any:
     ax.set_ylabel(f"Held-out {plain(_words(settings['scoring']))}")
     # Unfair and inaccurate is the corner that frontiers leave empty.
     corner = "lower right" if gap == "difference" else "lower left"
-    _legend(ax, corner if len(frontiers) <= 4 else None)
-    return ax
+    _legend(ax, **({"loc": corner} if len(frontiers) <= 4 else {}))
+    return _finished(ax)
 
 
 def draw_rates(ax: Any, table: pd.DataFrame, rates: Sequence[str]) -> Any:
@@ -106,7 +143,7 @@ def draw_rates(ax: Any, table: pd.DataFrame, rates: Sequence[str]) -> Any:
     shown = table.iloc[_largest(ax, table["count"].to_numpy(), MOST_ROWS)]
     rows = np.arange(len(shown))
     for position, rate in enumerate(rates):
-        look, at = style(position), rows + 0.6 * ((position + 0.5) / len(rates) - 0.5)
+        look, at = _style(ax, position), rows + 0.6 * ((position + 0.5) / len(rates) - 0.5)
         if f"{rate}_low" in shown:
             ax.hlines(at, shown[f"{rate}_low"], shown[f"{rate}_high"], color=look["color"])
         ax.plot(shown[rate], at, linestyle="", markersize=5, label=_words(rate), **look)
@@ -116,13 +153,17 @@ def draw_rates(ax: Any, table: pd.DataFrame, rates: Sequence[str]) -> Any:
     ax.set_yticks(rows[1:] - 0.5, minor=True)
     ax.tick_params(axis="y", which="both", length=0)
     ax.grid(False, axis="y")
-    ax.grid(True, axis="y", which="minor", color="#e8e8e8")
-    ax.legend(frameon=False, fontsize="small", ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
-    return ax
+    ax.grid(True, axis="y", which="minor", **_GRID)
+    _legend(ax, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
+    return _finished(ax)
 
 
 def _name_rows(ax: Any, names: Sequence[str]) -> None:
-    ax.set_yticks(range(len(names)), names, fontsize="small")
+    from matplotlib.ticker import FixedFormatter
+
+    ax.set_yticks(range(len(names)))
+    ax.yaxis.set_major_formatter(FixedFormatter(names))  # set_yticklabels sets warning filters
+    ax.tick_params(axis="y", labelsize=_small(ax))
     ax.set_ylim(len(names) - 0.5, -0.5)
     figure = ax.get_figure()
     # Only a figure that is ours alone, by its size, grows with the number of rows.
@@ -132,7 +173,7 @@ def _name_rows(ax: Any, names: Sequence[str]) -> None:
 
 def _largest(ax: Any, sizes: np.ndarray, most: int) -> np.ndarray:
     if len(sizes) > most:
-        ax.set_title(f"The {most} largest of {len(sizes)} groups", loc="right", fontsize="small")
+        _note(ax, f"The {most} largest of {len(sizes)} groups")
     return np.sort(np.argsort(-sizes, kind="stable")[:most])
 
 
@@ -143,11 +184,11 @@ def draw_roc(ax: Any, names: Sequence[Any], sizes: np.ndarray, roc: dict[str, np
     for position, group in enumerate(_largest(ax, sizes, MOST_CURVES)):
         if not np.isnan(auc := roc["auc"][group]):
             label = f"{plain(names[group])} (AUC {auc:.3f})"
-            look = {"color": style(position)["color"], "linestyle": _DASHES[position % 4]}
+            look = {"color": _style(ax, position)["color"], "linestyle": _DASHES[position % 4]}
             ax.plot([0, *grid], [0, *roc["curves"][group]], label=label, **look)
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
     _legend(ax)
-    return ax
+    return _finished(ax)
 
 
 def draw_calibration(ax: Any, table: pd.DataFrame) -> Any:
@@ -158,24 +199,24 @@ def draw_calibration(ax: Any, table: pd.DataFrame) -> Any:
     groups = list(table.groupby(level=0, sort=False))
     sizes = np.array([bins["count"].sum() for _, bins in groups])
     for position, group in enumerate(_largest(ax, sizes, MOST_CURVES)):
-        (name, bins), look = groups[group], style(position)
+        (name, bins), look = groups[group], _style(ax, position)
         if "observed_rate_low" in bins:
             limits = bins["observed_rate_low"], bins["observed_rate_high"]
             ax.vlines(bins["mean_score"], *limits, color=look["color"], alpha=0.4, linewidth=1)
         ax.plot(bins["mean_score"], bins["observed_rate"], markersize=4, label=plain(name), **look)
     ax.set(xlabel="Mean score", ylabel="Observed rate", ylim=(-0.02, 1.02))
     _legend(ax)
-    return ax
+    return _finished(ax)
 
 
 def draw_bars(ax: Any, values: pd.Series, xlabel: str, start: float = 0.0) -> Any:
     """``values`` come largest first."""
     ax = _axes(ax)
     if len(values) > MOST_ROWS:
-        ax.set_title(f"The {MOST_ROWS} largest of {len(values):,}", loc="right", fontsize="small")
+        _note(ax, f"The {MOST_ROWS} largest of {len(values):,}")
         values = values.iloc[:MOST_ROWS]
     ax.barh(range(len(values)), values - start, left=start, height=0.6, color=COLORS[0])
     _name_rows(ax, [plain(name) for name in values.index])
     ax.grid(False, axis="y")
     ax.set_xlabel(xlabel)
-    return ax
+    return _finished(ax)

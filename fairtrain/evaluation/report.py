@@ -2,9 +2,7 @@
 
 import base64
 import functools
-import io
 import textwrap
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -15,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.notices import one_at_a_time
 from ..core.stored import Stored, public
 
 FilePath = str | PathLike[str]
@@ -48,10 +47,12 @@ class Report(Stored):
     def _sections(self) -> list[Section]:
         raise NotImplementedError
 
+    @one_at_a_time
     def to_html(self, path: FilePath, *, title: str | None = None) -> None:
         """Write one self-contained page with the figures, tables and settings, and no rows."""
         write_page(path, title or self._title, self._sections())
 
+    @one_at_a_time
     def to_csv(self, path: FilePath) -> None:
         """Write ``table`` so that a spreadsheet shows names such as ``=1+1`` as text."""
         write_csv(self.table, path)
@@ -63,9 +64,11 @@ class Report(Stored):
             if each.in_summary and (blocks := [b for b in each.blocks if not callable(b)])
         ]
 
+    @one_at_a_time
     def __repr__(self) -> str:
         return as_text(self._summary())
 
+    @one_at_a_time
     def _repr_html_(self) -> str:
         return _render(self._title, self._summary(), whole_page=False)
 
@@ -165,16 +168,9 @@ def as_text(sections: Sequence[Section]) -> str:
 def _image(block: Any) -> str:
     kind, data = "png", block
     if callable(block):
-        from matplotlib import rc_context
-        from matplotlib.figure import Figure
+        from .svg import as_svg  # matplotlib is slow to import
 
-        figure, buffer = Figure(figsize=FIGURE_SIZE, layout="constrained"), io.BytesIO()
-        # Text stays text, so that the browser's fonts supply the scripts that matplotlib's lack.
-        with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            block(figure.add_subplot())
-            figure.savefig(buffer, format="svg", metadata={"Date": None}, bbox_inches="tight")
-        kind, data = "svg+xml", buffer.getvalue()
+        kind, data = "svg+xml", as_svg(block, FIGURE_SIZE).encode()
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
 
 

@@ -5,6 +5,7 @@ import csv
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import matplotlib.style
 import numpy as np
 import pandas as pd
 import pytest
@@ -83,6 +84,46 @@ def test_pages_are_self_contained_and_names_stay_text(kind, tmp_path):
             cells = {cell for row in csv.reader(file) for cell in row}
         assert "'=1+1" in cells
         assert not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+UNUSUAL = {
+    "text.usetex": True,
+    "text.parse_math": False,
+    "axes.formatter.use_mathtext": True,
+    "svg.fonttype": "path",
+    "savefig.transparent": True,
+    "savefig.bbox": "tight",
+    "figure.dpi": 300,
+    "figure.autolayout": True,
+    "font.size": 30,
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", RESULTS)
+def test_a_page_is_the_same_under_other_settings(kind, tmp_path):
+    result = RESULTS[kind]()
+    result.to_html(tmp_path / "default.html")
+    with matplotlib.style.context(["dark_background", UNUSUAL]):
+        before = dict(matplotlib.rcParams)
+        result.to_html(tmp_path / "unusual.html")
+        assert dict(matplotlib.rcParams) == before
+    default, unusual = (
+        Page((tmp_path / f"{name}.html").read_text(encoding="utf-8"))
+        for name in ("default", "unusual")
+    )
+    assert unusual.links == default.links
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+@pytest.mark.parametrize("kind", RESULTS)
+def test_plots_need_no_tex_and_show_on_a_dark_background(kind):
+    with matplotlib.style.context(["dark_background", UNUSUAL | {"font.size": 10}]):
+        ax = RESULTS[kind]().plot()
+        ax.figure.canvas.draw()
+    assert not any("$" in label.get_text() for label in ax.get_xticklabels())
+    if kind == "compare":  # the seventh series is black on white
+        assert not {line.get_color() for line in ax.lines} & {"black", "#000000"}
 
 
 def test_csv_keeps_negative_numbers_as_numbers(tmp_path):
