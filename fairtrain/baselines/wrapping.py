@@ -7,7 +7,6 @@ So does any other while all columns are numbers that it can take; if not, they a
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -89,7 +88,7 @@ def _check_needs_no_groups(estimator: Any, schema: Schema) -> None:
     """Refuse one of our learners that would look for the groups, and not be given them."""
     names = schema["names"] or range(schema["width"])
     removed = {names[position] for position in schema["left_out"]}
-    for part in takewhile(lambda part: not isinstance(part, FrozenEstimator), parts(estimator)):
+    for part in parts(estimator, frozen=False):
         if not (isinstance(part, Learner) and takes(part, "fit", GROUPS)):
             continue
         named = part.sensitive_columns

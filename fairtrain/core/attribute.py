@@ -15,7 +15,7 @@ from scipy import sparse
 from .columns import FEWEST_ROWS, as_columns, column_names, is_frame, spelling, take_rows
 from .features import columns_at
 from .groups import Partition
-from .notices import listing
+from .notices import listing, one_at_a_time
 
 _SCREENED_ROWS = 48  # an ordinary column varies within a group long before this many rows
 _MOST_ENTRIES = 2**22  # compared at once
@@ -124,6 +124,7 @@ def _set_by_group(X: Any, groups: np.ndarray, columns: np.ndarray, *, is_whole: 
     return np.concatenate(found)
 
 
+@one_at_a_time
 def _comparable(X: Any) -> np.ndarray:
     """Numbers that are equal where a column's cells mean the same, and NaN where it has none."""
     values = X.toarray() if sparse.issparse(X) else np.asarray(X)

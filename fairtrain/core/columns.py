@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .notices import listing
+from .notices import listing, one_at_a_time
 
 # A value that fewer rows share may be a person's own, and is neither stored nor quoted.
 FEWEST_ROWS = 5
@@ -39,6 +39,7 @@ def unmasked(data: Any) -> Any:
     return np.where(data.mask, np.nan, data.data if kind in "biuf" else data.data.astype(object))
 
 
+@one_at_a_time
 def as_columns(data: Any, what: str) -> list[tuple[Any, Any]]:
     """Split a column or a table into (name, column) pairs; a column with no name gets None."""
     if isinstance(data, Mapping):

@@ -44,7 +44,7 @@ from .levels import (
     read_values,
 )
 from .missing import are_empty, column_means, count_by_column, filled, known_means
-from .notices import listing, warn
+from .notices import listing, one_at_a_time, warn
 
 Schema = dict[str, Any]
 
@@ -323,6 +323,7 @@ def _with_column_types(X: Any) -> Any:
     return X
 
 
+@one_at_a_time
 def _numeric_columns(frame: Any) -> list[bool]:
     if isinstance(frame, pd.DataFrame):
         dtypes = frame.dtypes.tolist()
@@ -375,6 +376,7 @@ def _as_numbers(X: Any) -> Any:
     return X if X.dtype in (np.float32, np.float64) else X.astype(float)
 
 
+@one_at_a_time
 def _frame_values(frame: Any) -> np.ndarray:
     if not isinstance(frame, pd.DataFrame):
         values = nw.from_native(frame, eager_only=True).to_numpy()

@@ -82,15 +82,20 @@ def read_groups(
     if not columns:
         raise ValueError("sensitive_features has no columns.")
     unnamed = ["group"] if len(columns) == 1 else [f"group_{i}" for i in range(len(columns))]
-    # A table of counts has up to four rows for a group of any size.
-    fewest = 0 if not min_groups else 2 if weighted else FEWEST_ROWS
     partitions = [
-        _read_column(fallback if name is None else name, column, missing_groups, fewest)
+        _read_column(fallback if name is None else name, column, missing_groups)
         for (name, column), fallback in zip(columns, unnamed, strict=True)
     ]
-    if intersectional and len(partitions) > 1:
-        partitions = [intersect(partitions)]
-        _refuse_people(partitions[0], fewest)
+    joint = [intersect(partitions)] if intersectional and len(partitions) > 1 else []
+    for partition in [*partitions, *joint] if min_groups else ():
+        if are_people(partition, weighted=weighted):
+            raise ValueError(
+                f"Nearly all of the {partition.n_groups:,} groups of {partition.name!r} are single "
+                "people, who have no rates. Pass an attribute that many rows share."
+            )
+    for partition in partitions:
+        check_spellings(partition.columns[0], partition.labels)
+    partitions = joint or partitions
     for partition in partitions:
         if partition.n_groups < min_groups:
             found = f"only one group, {partition.labels[0]!r}" if partition.labels else "no group"
@@ -98,7 +103,7 @@ def read_groups(
     return partitions
 
 
-def _read_column(name: Any, column: Any, missing_groups: str, fewest: int) -> Partition:
+def _read_column(name: Any, column: Any, missing_groups: str) -> Partition:
     # The head settles most continuous columns without hashing millions of distinct values.
     if len(column) > 100 * MAX_GROUPS:
         head = column.iloc if hasattr(column, "iloc") else column
@@ -109,29 +114,18 @@ def _read_column(name: Any, column: Any, missing_groups: str, fewest: int) -> Pa
     # Whole floats are integer codes that a missing value or a spreadsheet turned into floats.
     labels = sort_values([int(x) if isinstance(x, float) else x for x in present])
     codes = recode(codes, values, labels, other=len(labels))
-    partition = Partition((name,), [as_builtin(label) for label in labels], codes)
-    _refuse_people(partition, fewest)
-    check_spellings(name, labels)
     if missing_groups == "raise" and (n_missing := np.count_nonzero(codes == len(labels))):
         raise ValueError(
             f"The group {name!r} is missing in {n_missing} of {len(codes)} rows. Fill it in, or "
             'set missing_groups="ignore" to leave those rows out of the comparison of groups.'
         )
-    return partition
+    return Partition((name,), [as_builtin(label) for label in labels], codes)
 
 
-def are_people(partition: Partition, fewest: int = FEWEST_ROWS) -> bool:
-    """Whether nearly all of many groups have under ``fewest`` rows, as an identifier's would."""
+def are_people(partition: Partition, *, weighted: bool) -> bool:
+    """Whether nearly all of many groups have only a few rows, as an identifier's would."""
+    fewest = 2 if weighted else FEWEST_ROWS  # a table of counts has four rows for any group
     return partition.n_groups > FEW_VALUES and bool((partition.totals() < fewest).mean() >= 0.9)
-
-
-def _refuse_people(partition: Partition, fewest: int) -> None:
-    if are_people(partition, fewest):
-        raise ValueError(
-            f"Nearly all of the {partition.n_groups:,} groups of {partition.name!r} have under "
-            f"{fewest} rows, so they are single people and have no rates. Pass an attribute that "
-            "many rows share, or merge its values."
-        )
 
 
 def _check_discrete(name: Any, values: list[Any]) -> None:

@@ -14,7 +14,7 @@ from ..core.stored import public
 from ..metrics.uncertainty import gap_intervals, rate_interval, tail_of
 from . import plots
 from .four_fifths import favorable_rate, impact_ratios, overall_verdict
-from .records import Record
+from .records import Record, gap_method
 from .report import Report, Section, settings_table
 
 # The mean score of a bin of one or two rows would be those people's own score.
@@ -47,6 +47,10 @@ class Audit(Report):
     def __init__(self, records: list[Record], settings: dict[str, Any]) -> None:
         self._records = records
         self.settings = settings
+
+    def _migrate(self, version: int) -> None:
+        for record in self._records:
+            record["format"] = version
 
     @property
     def table(self) -> pd.DataFrame:
@@ -174,7 +178,9 @@ class Audit(Report):
                 zip(("difference", "ratio"), gaps([record["table"]], rates), strict=True)
             )
             if self._tail is not None:
-                limits = gap_intervals([record["table"]], [record["squares"]], rates, self._tail)
+                limits = gap_method(record)(
+                    [record["table"]], [record["squares"]], rates, self._tail
+                )
                 names = ("difference_low", "difference_high", "ratio_low", "ratio_high")
                 row |= dict(zip(names, limits, strict=True))
             rows[criterion] = row

@@ -6,8 +6,9 @@ import numpy as np
 
 from ..core.columns import check_same_rows, take_rows
 from ..core.criteria import RATES
-from ..core.groups import Partition, intersect, warn_undefined
+from ..core.groups import Partition, are_people, intersect, warn_undefined
 from ..core.labels import resolve_label, with_label
+from ..core.notices import warn
 from ..core.outcomes import Outcomes, read_outcomes
 from ..core.parameters import check_flags
 from ..core.stored import public
@@ -101,7 +102,10 @@ def audit(
     partitions = list(outcomes.partitions)
     # Missing groups can leave a single intersection, and so nothing to compare.
     if intersectional and len(partitions) > 1 and (joint := intersect(partitions)).n_groups > 1:
-        partitions.append(joint)
+        if are_people(joint, weighted=outcomes.weight is not None):
+            warn(f"The groups of {joint.name} are nearly all single people, and are left out.")
+        else:
+            partitions.append(joint)
     references = reference_positions(partitions, reference_group)
     records = [
         _count(part, outcomes, squares, has_outcomes=y_true is not None) | {"reference": reference}

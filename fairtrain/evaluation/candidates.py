@@ -10,8 +10,8 @@ from ..core.bounds import Bound, BoundNotMetError
 from ..core.criteria import RATES, Rate, gaps, rates_of
 from ..core.notices import one_at_a_time
 from ..core.parameters import check_number
-from ..metrics.uncertainty import gap_intervals, rate_interval, tail_of
-from .records import Record, group_name
+from ..metrics.uncertainty import rate_interval, tail_of
+from .records import Record, gap_method, group_name
 from .scoring import FROM_TABLE
 
 CONSTANT = "constant prediction"
@@ -53,7 +53,7 @@ class Candidates:
         for point in np.flatnonzero(~np.isnan(columns["accuracy"])):
             parts = self.by_partition(counts[point])
             weights = [None] * len(parts) if squares is None else self.by_partition(squares[point])
-            gap_limits[point] = gap_intervals(parts, weights, self.rates, tail)
+            gap_limits[point] = gap_method(record)(parts, weights, self.rates, tail)
         pooled, by_split = self.gaps(self.pooled()), self.gaps(tables["test"])
         for side, gap in enumerate(("difference", "ratio")):
             low, high = (gap_limits[:, 2 * side : 2 * side + 2] + 0 * pooled[gap][:, None]).T

@@ -42,6 +42,9 @@ class Frontier(Report):
         self._selection: tuple[int, str] | None = None
         self._live = live
 
+    def _migrate(self, version: int) -> None:
+        self._record["format"] = version
+
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_live": None}
 

@@ -72,7 +72,12 @@ class Proxies(Report):
         label = "Held-out AUC for the group (0.5 is chance); dashed: all features together"
         auc = self.table["auc"].rename({name: f"{name} (the group)" for name in self._restated})
         ax = draw_bars(ax, auc, label, start=0.5)
-        ax.axvline(self.together["auc"].max(), color="black", linestyle="--", linewidth=1)
+        ax.axvline(
+            self.together["auc"].max(),
+            color=ax.xaxis.label.get_color(),
+            linestyle="--",
+            linewidth=1,
+        )
         ax.set_xlim(right=1.01)
         return ax
 

@@ -3,14 +3,20 @@
 import platform
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from ..metrics.models import parts
+from ..metrics.uncertainty import gap_intervals
+from . import format_1
 
 Record = dict[str, Any]
+
+
+def gap_method(record: Record) -> Callable[..., tuple[float, float, float, float]]:
+    return format_1.gap_intervals if record.get("format") == 1 else gap_intervals
 
 
 def storable(value: Any) -> Any:

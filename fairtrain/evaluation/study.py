@@ -10,10 +10,10 @@ from ..core.columns import n_rows
 from ..core.criteria import is_symmetric, rates_of
 from ..core.labels import implies_pos_label
 from ..core.notices import warn
-from ..core.parameters import check_flags, check_integer
+from ..core.parameters import check_integer
 from ..metrics.models import needs_group, with_parameter
-from ..metrics.rows import columns_in_x, groups_of, measuring_rules, read_rows
-from ..metrics.uncertainty import tail_of
+from ..metrics.rows import groups_of, measuring_rules, read_rows
+from ..metrics.uncertainty import squared_weights, tail_of
 from .candidates import CONSTANT
 from .constant import ConstantClassifier
 from .records import Record, provenance, storable
@@ -45,14 +45,16 @@ class Study:
             if isinstance(estimator, type) or not hasattr(estimator, "fit"):
                 raise ValueError(f"Expected an estimator instance; got {estimator!r}.")
         tail_of(confidence)
-        check_flags(weights_are_counts=weights_are_counts)
         self._given_rules = [name for name, value in rules.items() if value is not None]
         rules = measuring_rules(estimators, rules, y)
         groups = groups_of(estimators, X, sensitive_features)
         needed = scoring in NEEDS_POS_LABEL or not is_symmetric(rates_of(rules["criterion"]))
         self.rows, kept = read_rows(X, y, groups, sample_weight, needs_pos_label=needed, **rules)
         is_known = rules["pos_label"] is not None or implies_pos_label(self.rows.classes)
-        self._has_squares = self.rows.targets.weight is not None and not weights_are_counts
+        self._has_squares = (
+            squared_weights(self.rows.targets.weight, weights_are_counts) is not None
+        )
+        self._attribute = self.rows.attribute_columns()
         self._redactor = Redactor(self.rows)
         self.splits, cv = make_splits(cv, self.rows, kept, n_rows(X), random_state)
         scoring, self.scorer = read_scoring(scoring, self.rows.pos_label)
@@ -155,7 +157,7 @@ class Study:
             "param_name": method.param_name,
             "values": [_value(value, point) for point, value in enumerate(method.values)],
             "values_are_exact": all(_is_plain(value) for value in method.values),
-            "needs_group": needs_group(method.estimator, columns_in_x(rows.X, rows.groups)),
+            "needs_group": needs_group(method.estimator, self._attribute),
             "partitions": [(p.name, [storable(x) for x in p.labels]) for p in partitions],
             "tables": tables,
             "scores": scores,

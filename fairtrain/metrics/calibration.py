@@ -66,7 +66,7 @@ def calibration_by_group(
         sample_weight, n_rows(y_true), *inputs.values()
     )
     _, _, (positive,) = read_labels({"y_true": y_true}, pos_label, needs_pos_label=True)
-    (partition,) = read_groups(groups, missing_groups=missing_groups)
+    (partition,) = read_groups(groups, missing_groups=missing_groups, weighted=weight is not None)
     scores = read_scores(y_score)
     bins = score_bins(scores, weight, n_bins, strategy)
     tail = None if confidence is None else tail_of(confidence)
@@ -85,8 +85,8 @@ def read_scores(y_score: Any) -> np.ndarray:
         )
     try:
         scores = np.asarray(as_column(y_score, "y_score"), dtype=float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"y_score must hold numbers, with none missing: {error}.") from error
+    except (TypeError, ValueError):
+        raise ValueError("y_score must hold numbers, with none missing.") from None
     if n_bad := np.count_nonzero(~np.isfinite(scores)):
         raise ValueError(f"y_score is missing or infinite in {n_bad} rows.")
     return scores

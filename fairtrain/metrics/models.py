@@ -16,11 +16,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import WARN, MetadataRouter, get_routing_for_object
 
+from ..core.attribute import sensitive_positions
 from ..core.columns import column_names, is_frame
 from ..core.criteria import CRITERIA
 from ..core.features import as_table, columns_at
 from ..core.notices import listing
-from ..core.training import sensitive_positions
 
 GROUPS, WEIGHT = "sensitive_features", "sample_weight"
 
@@ -407,36 +407,43 @@ def decide(model: Any, X: Any, groups: Any, classes: Sequence[Any], pos_label: A
     return second if pos_label == classes[1] else 1 - second
 
 
-def needs_group(estimator: Any, columns_in_x: Sequence[str] = ()) -> bool:
+def needs_group(estimator: Any, columns_in_x: Sequence[tuple[Any, int]] = ()) -> bool:
     """Whether a decision needs the person's group, as an argument or as one of these columns."""
     for part in parts(estimator):
         sources = [*_sources(part, "predict").values(), *_sources(part, "transform").values()]
         by_signature = takes(part, "predict", GROUPS) or takes(part, "transform", GROUPS)
         if getattr(part, "needs_group_to_decide", by_signature or GROUPS in sources):
             return True
-    return any(_reads_column(estimator, name) for name in columns_in_x)
+    return any(_reads_column(estimator, *column) for column in columns_in_x)
 
 
-def _reads_column(estimator: Any, name: str) -> bool:
+def _reads_column(estimator: Any, name: Any, position: int) -> bool:
     """True unless the estimator is known to drop this sensitive column of X."""
     if isinstance(estimator, str):
         return estimator != "drop"
     if isinstance(estimator, FrozenEstimator):
-        return _reads_column(estimator.estimator, name)
+        return _reads_column(estimator.estimator, name, position)
     if hasattr(estimator, "use_sensitive_columns"):
         return bool(estimator.use_sensitive_columns)
+    if getattr(estimator, "sensitive_columns", None) is not None:
+        return False
     if hasattr(estimator, "steps"):
         steps = _estimators_in(estimator.steps)
         # After the first step, the column is still itself only for a step that names it.
         naming = [
             x for x in steps[1:] if name in np.ravel(setting(x, "sensitive_columns")).tolist()
         ]
-        return all(_reads_column(step, name) for step in steps[:1] + naming)
+        return all(_reads_column(step, name, position) for step in steps[:1] + naming)
     if hasattr(estimator, "remainder"):
-        # A ColumnTransformer. Positions and selector functions may pick any column.
-        chosen = [(step, np.ravel(columns).tolist()) for _, step, columns in estimator.transformers]
-        inner = [step for step, xs in chosen if any(x == name or type(x) is not str for x in xs)]
-        inner += [estimator.remainder] * all(name not in xs for _, xs in chosen)
+        # A ColumnTransformer. A mask, a slice or a function may pick any column.
+        inner, is_left = [], True
+        for _, step, columns in estimator.transformers:
+            listed = np.ravel(columns).tolist()
+            is_plain = all(type(x) is str or (type(x) is int and x >= 0) for x in listed)
+            is_chosen = is_plain and (name in listed or position in listed)
+            inner += [step] * (is_chosen or not is_plain)
+            is_left &= not is_chosen
+        inner += [estimator.remainder] * is_left
     elif members := getattr(estimator, "transformer_list", getattr(estimator, "estimators", None)):
         inner = [member for _, member in members] if _is_router(estimator) else ["passthrough"]
         inner += [estimator.final_estimator] if getattr(estimator, "passthrough", False) else []
@@ -444,4 +451,4 @@ def _reads_column(estimator: Any, name: str) -> bool:
         inner = [estimator.estimator] if hasattr(estimator, "estimator") else ["passthrough"]
     else:
         return True
-    return any(_reads_column(part, name) for part in inner)
+    return any(_reads_column(part, name, position) for part in inner)

@@ -75,7 +75,9 @@ def group_recoverability(
     weight, _, (X, sensitive_features) = drop_weightless(
         sample_weight, X.shape[0], X, sensitive_features
     )
-    (partition,) = read_groups(sensitive_features, missing_groups=missing_groups)
+    (partition,) = read_groups(
+        sensitive_features, missing_groups=missing_groups, weighted=weight is not None
+    )
     features = learn_features(X, new_schema(X, [], []), weight)
     rows, folds, stands_for = _sample(partition, cv, max_rows, random_state)
     groups = np.unique(partition.codes[rows], return_inverse=True)[1]

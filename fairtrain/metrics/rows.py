@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..core.attribute import find_attribute
 from ..core.columns import as_columns, check_same_rows, column_names, is_frame, n_rows, take_rows
 from ..core.criteria import Criterion, confusion_table, rates_of
+from ..core.features import as_table
 from ..core.groups import read_groups, warn_undefined
 from ..core.labels import read_labels
 from ..core.notices import listing
@@ -40,6 +42,16 @@ class Rows:
         y, groups = by_position(X, y, groups)
         return Rows(X, y, groups, self.targets.take(rows), self.classes, self.pos_label)
 
+    def attribute_columns(self) -> list[tuple[Any, int]]:
+        """The name and the position of each column of X that is the attribute."""
+        try:
+            X = as_table(self.X)
+        except ValueError:  # texts or records, for a pipeline that knows what to do with them
+            return []
+        names = column_names(X) if is_frame(X) else range(X.shape[1])
+        found = find_attribute(X, self.targets.partitions, self.groups).positions
+        return [(names[position], position) for position in found]
+
     def count(self, decisions: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
         """Every partition's confusion table, one below the other, and last that of all rows."""
         tables = [
@@ -59,13 +71,6 @@ def by_position(X: Any, *others: Any) -> list[Any]:
         return list(others)
     kinds = pd.Series, pd.DataFrame
     return [x.reset_index(drop=True) if isinstance(x, kinds) else x for x in others]
-
-
-def columns_in_x(X: Any, groups: Any) -> list[str]:
-    """The columns of X that have the name of a sensitive feature."""
-    names = column_names(X) if is_frame(X) else []
-    given = [name for name, _ in as_columns(groups, "sensitive_features")]
-    return [name for name in given if isinstance(name, str) and name in names]
 
 
 def measuring_rules(estimators: Sequence[Any], given: dict[str, Any], y: Any) -> dict[str, Any]:
@@ -124,7 +129,9 @@ def read_rows(
     classes, pos_label, (positive, *_) = read_labels(
         labels, pos_label, needs_pos_label=needs_pos_label
     )
-    targets = Targets(positive, weight, read_groups(groups, **group_rules))
+    targets = Targets(
+        positive, weight, read_groups(groups, weighted=weight is not None, **group_rules)
+    )
     for partition, table in zip(targets.partitions, targets.tables(positive), strict=True):
         warn_undefined(partition, table, rates_of(criterion))
     y, groups = by_position(X, y, groups)

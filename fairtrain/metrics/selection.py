@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from ..core.attribute import sensitive_positions
 from ..core.bounds import Bound, BoundNotMetError
 from ..core.criteria import Criterion, gaps, is_symmetric, rates_of
 from ..core.features import as_table, columns_at
 from ..core.notices import listing
 from ..core.parameters import check_choice
 from ..core.stored import Stored, public
-from ..core.training import sensitive_positions
 from .models import GROUPS, decide, named_groups
 from .rows import Rows, measuring_rules, read_rows
 

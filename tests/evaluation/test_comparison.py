@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from fairtrain import BoundNotMetError, FairnessWarning, compare
+from fairtrain import BoundNotMetError, CovarianceLogisticRegression, FairnessWarning, compare
 from fairtrain import CovarianceLogisticRegression as Covariance
 from fairtrain.datasets import make_disparate_impact
 
@@ -221,3 +221,19 @@ def test_processes_a_dask_cluster_and_a_pickle_give_the_same_table():
             remote = run(METHODS)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     pd.testing.assert_frame_equal(figures(remote), figures(serial))
+
+
+def test_a_model_that_reads_the_group_under_any_name_is_marked():
+    rng = np.random.default_rng(0)
+    group, noise = rng.integers(2, size=300), rng.normal(size=(300, 2))
+    X, y = np.column_stack([noise, 3 * group]), noise[:, 0] + group > 0.5
+    first_two = make_column_transformer(("passthrough", [0, 1]))
+    methods = {
+        "plain": LogisticRegression(),
+        "dropped": make_pipeline(first_two, LogisticRegression()),
+        "blind": (CovarianceLogisticRegression(), None, None),
+        "aware": (CovarianceLogisticRegression(use_sensitive_columns=True), None, None),
+    }
+    with pytest.warns(FairnessWarning, match="restate"):
+        table = compare(methods, X, y, sensitive_features=group, cv=2).table
+    assert table["needs_group"].tolist() == [True, False, False, True, False]

@@ -137,7 +137,7 @@ def test_csv_keeps_negative_numbers_as_numbers(tmp_path):
 def test_the_frontier_plot_shows_the_table_on_the_given_axes():
     frontier, ax = chosen_frontier(), Figure().add_subplot()
     assert frontier.plot(ax, gap="difference") is ax
-    (line,) = (line for line in ax.lines if line.get_label() == "LogisticRegression")
+    (line,) = (line for line in ax.lines if line.get_label().startswith("LogisticRegression"))
     expected = frontier.pareto.sort_values("difference")[["difference", "accuracy"]]
     np.testing.assert_array_equal(line.get_xydata(), expected)
     assert "chosen (used for selection)" in ax.get_legend_handles_labels()[1]

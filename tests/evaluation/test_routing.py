@@ -139,7 +139,7 @@ def test_any_branch_that_reads_the_column_needs_the_group():
         (FrozenEstimator(make_pipeline(others, plain)), False),
         (RandomForestClassifier(), True),
     ]:
-        assert needs_group(model, ["sex"]) == expected, model
+        assert needs_group(model, [("sex", X.shape[1])]) == expected, model
 
 
 @pytest.mark.parametrize("backend", ["sequential", "threading", "loky", "multiprocessing", "dask"])

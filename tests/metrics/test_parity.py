@@ -190,8 +190,11 @@ def test_whole_weights_are_repeated_rows(read):
     repeated = read(
         y.repeat(weight), decided.repeat(weight), sensitive_features=groups.repeat(weight)
     )
+    counts = (
+        {"weights_are_counts": True} if read in (READERS["audit"], READERS["calibration"]) else {}
+    )
     np.testing.assert_allclose(
-        read(y, decided, sensitive_features=groups, sample_weight=weight), repeated
+        read(y, decided, sensitive_features=groups, sample_weight=weight, **counts), repeated
     )
 
 
