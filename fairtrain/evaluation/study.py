@@ -157,7 +157,8 @@ class Study:
             "param_name": method.param_name,
             "values": [_value(value, point) for point, value in enumerate(method.values)],
             "values_are_exact": all(_is_plain(value) for value in method.values),
-            "needs_group": needs_group(method.estimator, self._attribute),
+            "needs_group": method.name != CONSTANT
+            and needs_group(method.estimator, self._attribute),
             "partitions": [(p.name, [storable(x) for x in p.labels]) for p in partitions],
             "tables": tables,
             "scores": scores,
