@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairtrain.base.sweeps import fit_each
+
 from .data import Data
 
 Decisions = Iterator[tuple[float, np.ndarray]]
@@ -103,7 +105,9 @@ def group_thresholds(
     from fairtrain.baselines import GroupThresholdClassifier
 
     model = GroupThresholdClassifier(_lightgbm(trees), criterion=criterion)
-    path = model._fit_path(train.X, train.y, "max_difference", bounds, None, train.groups)
+    path = fit_each(
+        model, "max_difference", bounds, train.X, train.y, sensitive_features=train.groups
+    )
     for bound, fitted in zip(bounds, path, strict=True):
         if isinstance(fitted, Exception):
             raise fitted

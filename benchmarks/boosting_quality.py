@@ -16,7 +16,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtrain.core.criteria import confusion_table, gaps, rates_of
+from fairtrain.base.sweeps import fit_each
+from fairtrain.data.groups import confusion_table
+from fairtrain.parity.criteria import gaps, rates_of
 
 from . import boosting_peers as peers
 from .data import Data, real
@@ -40,7 +42,9 @@ def fairtrain(
 
     model = FairGradientBoostingClassifier(criterion, n_jobs=1, progress=False)
     bounds = [1.0, *bounds]  # a sweep starts from the unconstrained trees
-    path = model._fit_path(train.X, train.y, "max_difference", bounds, None, train.groups)
+    path = fit_each(
+        model, "max_difference", bounds, train.X, train.y, sensitive_features=train.groups
+    )
     for bound, fitted in zip(bounds, path, strict=True):
         if isinstance(fitted, Exception):
             raise fitted

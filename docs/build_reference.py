@@ -17,6 +17,7 @@ def markdown(docstring: str) -> str:
     parts = [summary.strip()]
     for title, body in zip(sections[::2], sections[1::2], strict=True):
         if title in ("Notes", "References", "Examples"):
+            body = f"```pycon\n{body.strip()}\n```" if title == "Examples" else body
             parts.append(f"**{title}**\n\n{body.strip()}")
             continue
         items = []

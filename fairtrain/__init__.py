@@ -2,10 +2,9 @@
 
 __version__ = "0.1.0"
 
+from .base.sweeps import Sweepable
 from .boosting import FairGradientBoostingClassifier
 from .causal import CounterfactualResiduals
-from .core.bounds import BoundNotMetError
-from .core.notices import FairnessWarning
 from .evaluation import (
     Audit,
     Comparison,
@@ -18,10 +17,12 @@ from .evaluation import (
     find_proxies,
     flip_test,
 )
+from .exceptions import BoundNotMetError, FairnessWarning
 from .linear.covariance import CovarianceLogisticRegression
 from .linear.fair import FairLogisticRegression
-from .linear.groupless import LipschitzLogisticRegression, RobustLogisticRegression
+from .linear.lipschitz import LipschitzLogisticRegression
 from .linear.minimum_covariance import MinimumCovarianceLogisticRegression
+from .linear.robust import RobustLogisticRegression
 from .representation import LearnedFairRepresentation
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "MinimumCovarianceLogisticRegression",
     "Proxies",
     "RobustLogisticRegression",
+    "Sweepable",
     "audit",
     "compare",
     "fairness_frontier",

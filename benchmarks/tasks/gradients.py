@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtrain.core.features import learn_features, new_schema
-from fairtrain.core.groups import read_groups
-from fairtrain.core.standardised import Standardised
-from fairtrain.core.training import Targets
-from fairtrain.solvers.prototype_loss import SMOOTHING, Objective, Prototypes, Terms
-from fairtrain.solvers.prototype_rows import Rows
+from fairtrain.data.features import learn_features
+from fairtrain.data.groups import read_groups
+from fairtrain.data.sample import Sample
+from fairtrain.data.schema import new_schema
+from fairtrain.data.standardised import Standardised
+from fairtrain.representation.loss import SMOOTHING, PrototypeLoss, Prototypes, Terms
+from fairtrain.representation.rows import DistinctRows
 
 from ..data import Data
 from ..timing import Entry
@@ -24,9 +25,9 @@ K, WEIGHTS, _BATCH = 10, Terms(0.01, 1.0, 0.5), 10
 
 def gradient_entries(data: Data, peer: str) -> list[Entry]:
     table = Standardised.learn(learn_features(data.X, new_schema(data.X, [], [])))
-    rows, _ = Rows.merge(table, Targets(data.y == 1, None, read_groups(data.groups)))
+    rows, _ = DistinctRows.merge(table, Sample(data.y == 1, None, read_groups(data.groups)))
     objective, rng, width = (
-        Objective(rows, per_group=False),
+        PrototypeLoss(rows, per_group=False),
         np.random.default_rng(0),
         data.X.shape[1],
     )

@@ -11,6 +11,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import fairtrain
 from fairtrain import CovarianceLogisticRegression, FairLogisticRegression
+from fairtrain.base.sweeps import fit_each
 
 from .. import peers
 from ..data import Data
@@ -37,7 +38,9 @@ def path(data: Data) -> list[Entry]:
     shares = np.linspace(1, 0, _N_POINTS).tolist()
 
     def run() -> Any:
-        *_, last = model._fit_path(data.X, data.y, "max_covariance", shares, None, data.groups)
+        *_, last = fit_each(
+            model, "max_covariance", shares, data.X, data.y, sensitive_features=data.groups
+        )
         return last
 
     single = partial(fit, CovarianceLogisticRegression(), data)

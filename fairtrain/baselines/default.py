@@ -6,7 +6,9 @@ this model, so it is stored as its documented attributes, and built again from t
 
 from typing import Any
 
-from ..core.features import Features
+from sklearn.base import BaseEstimator
+
+from ..data.features import Features
 
 # Newton's method converges on unscaled columns, but needs a matrix of this size squared.
 _MOST_NEWTON_COLUMNS = 1000
@@ -22,7 +24,7 @@ def default_estimator(features: Features) -> Any:
     return _unfitted(solver, scaled=is_large)
 
 
-def to_arrays(model: Any) -> dict[str, Any]:
+def to_arrays(model: BaseEstimator) -> dict[str, Any]:
     steps = _steps(model)
     fitted = [{name: x for name, x in vars(step).items() if name.endswith("_")} for step in steps]
     return {"solver": steps[-1].solver, "steps": fitted}
@@ -45,5 +47,5 @@ def _unfitted(solver: str, *, scaled: bool) -> Any:
     return make_pipeline(MaxAbsScaler(), model) if scaled else model
 
 
-def _steps(model: Any) -> list[Any]:
+def _steps(model: BaseEstimator) -> list[Any]:
     return [step for _, step in model.steps] if hasattr(model, "steps") else [model]

@@ -10,10 +10,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from fairlearn.reductions import ErrorRate, ExponentiatedGradient, GridSearch, UtilityParity
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from ..core.bounds import Bound
-from ..core.training import Targets, TrainingSet
-from .wrapping import Inputs, fit_clone, labels_of
+from ..data.columns import Column
+from ..data.sample import Sample
+from ..data.tables import Table
+from ..foreign.wrapped import fit_clone
+from ..parity.bound import Bound
+from ..parity.costs import Costs
+from .wrapping import Inputs
 
 # Keeps a mixture that lies on the bound from crossing it by rounding.
 _INSIDE = 1 - 1e-7
@@ -21,10 +27,10 @@ _TIE_BREAK = 1e-13
 
 
 @dataclass(frozen=True)
-class Candidate:
+class ReductionMember:
     """A fitted classifier, or the constant decision True or False, and its training record."""
 
-    model: Any
+    model: BaseEstimator
     table: np.ndarray
     errors: float
 
@@ -32,20 +38,20 @@ class Candidate:
 class _Oracle:
     """The cost-sensitive learner that fairlearn copies and calls."""
 
-    def __init__(self, inputs: Inputs, data: TrainingSet) -> None:
-        self.inputs, self.data = inputs, data
+    def __init__(self, inputs: Inputs, sample: Sample) -> None:
+        self.inputs, self.sample = inputs, sample
 
     def __deepcopy__(self, memo: Any) -> Self:
-        return type(self)(self.inputs, self.data)
+        return type(self)(self.inputs, self.sample)
 
-    def fit(self, rows: np.ndarray, y: Any, sample_weight: Any) -> Self:
-        inputs, data = self.inputs, self.data
-        labels = labels_of(np.asarray(y) == 1, data.classes, data.pos_label)
+    def fit(self, rows: np.ndarray, y: Column, sample_weight: ArrayLike | None) -> Self:
+        inputs, sample = self.inputs, self.sample
+        labels = sample.labels(np.asarray(y) == 1)
         costs = np.array(sample_weight, float)
-        if data.targets.weight is not None:
-            costs *= data.targets.weight.mean()  # back to the scale that the penalty is set against
+        if sample.weight is not None:
+            costs *= sample.weight.mean()  # back to the scale that the penalty is set against
         self.model = fit_clone(inputs.estimator, inputs.X, labels, costs)
-        self.decisions = np.asarray(self.model.predict(inputs.X)) == data.pos_label
+        self.decisions = np.asarray(self.model.predict(inputs.X)) == sample.pos_label
         return self
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
@@ -73,21 +79,22 @@ class _Parity(UtilityParity):
     An event is the set of rows in a rate's denominator. A row with no group is in none.
     """
 
-    def __init__(self, targets: Targets, bound: Bound) -> None:
+    def __init__(self, sample: Sample, bound: Bound) -> None:
         super().__init__()
-        (groups,), positive = targets.partitions, targets.positive
-        (table,) = targets.tables(positive)
+        (groups,), positive = sample.partitions, sample.positive
+        (table,) = sample.tables(positive)
         known = groups.codes < groups.n_groups
-        self.events = np.full(len(targets), None)
+        self.events = np.full(len(sample), None)
         self.slack = {}
         for rate in bound.rates:
             counted = np.where(positive, rate.denominator[3], rate.denominator[0]) == 1
             self.events[counted & known] = rate.name
             self.slack[rate.name] = _INSIDE * _slack(rate.trials(table), bound.max_difference or 0)
-        self.counts_errors = bound.rates[0].name == "accuracy"
-        self.weight = None if targets.weight is None else targets.weight / targets.weight.mean()
+        # A rate that counts true negatives is accuracy, which fairlearn takes as an error rate.
+        self.counts_errors = bool(bound.rates[0].numerator[0])
+        self.weight = None if sample.weight is None else sample.weight / sample.weight.mean()
 
-    def load_data(self, X: Any, y: np.ndarray, *, sensitive_features: np.ndarray) -> None:
+    def load_data(self, X: Table, y: np.ndarray, *, sensitive_features: np.ndarray) -> None:
         super().load_data(
             X,
             pd.Series(y),
@@ -130,33 +137,33 @@ def _slack(trials: np.ndarray, max_difference: float) -> float:
 
 
 def exponentiated_gradient(
-    inputs: Inputs, data: TrainingSet, bound: Bound, **settings: Any
-) -> tuple[list[Candidate], np.ndarray]:
+    inputs: Inputs, sample: Sample, bound: Bound, **settings: Any
+) -> tuple[list[ReductionMember], np.ndarray]:
     """The classifiers that the method found, and its probability for each."""
-    search = ExponentiatedGradient(_Oracle(inputs, data), _Parity(data.targets, bound), **settings)
-    candidates = _run(search, data.targets)
+    search = ExponentiatedGradient(_Oracle(inputs, sample), _Parity(sample, bound), **settings)
+    candidates = _run(search, sample)
     return candidates, search.weights_[search.predictors_.index].to_numpy(float)
 
 
 def grid_search(
-    inputs: Inputs, data: TrainingSet, bound: Bound, **settings: Any
-) -> list[Candidate]:
+    inputs: Inputs, sample: Sample, bound: Bound, **settings: Any
+) -> list[ReductionMember]:
     """One classifier for each point of the grid; they do not depend on the bound's size."""
-    search = GridSearch(_Oracle(inputs, data), _Parity(data.targets, bound), **settings)
-    return _run(search, data.targets)
+    search = GridSearch(_Oracle(inputs, sample), _Parity(sample, bound), **settings)
+    return _run(search, sample)
 
 
-def _run(search: Any, targets: Targets) -> list[Candidate]:
-    (groups,) = targets.partitions
-    rows = np.arange(len(targets))[:, None]
+def _run(search: Any, sample: Sample) -> list[ReductionMember]:
+    (groups,) = sample.partitions
+    rows = np.arange(len(sample))[:, None]
     # Rows with no group are in no event, so any code that exists will do for them.
     codes = np.where(groups.codes < groups.n_groups, groups.codes, 0)
-    search.fit(rows, targets.positive.astype(int), sensitive_features=codes)
+    search.fit(rows, sample.positive.astype(int), sensitive_features=codes)
     candidates = []
     for predictor in search.predictors_:
         decisions = predictor.predict(rows) == 1
         # When all costs point one way, fairlearn skips the oracle and uses a constant.
         model = predictor.model if isinstance(predictor, _Oracle) else bool(decisions[0])
-        errors = targets.error_rate(decisions)
-        candidates.append(Candidate(model, targets.tables(decisions)[0], errors))
+        errors = float(Costs().of(sample.overall_table(decisions)))
+        candidates.append(ReductionMember(model, sample.tables(decisions)[0], errors))
     return candidates

@@ -1,63 +1,69 @@
 """Kamiran and Calders's two ways of removing the groups' label gap before training."""
 
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
-from ..core.columns import are_repeats, take_rows
-from ..core.notices import listing, warn
-from ..core.stored import public
-from ..core.training import Targets, TrainingSet, read_training_set
-from .wrapping import Baseline, check_trainable, fit_clone, labels_of, prepare_inputs, scores_of
+from ..data.columns import Column, Columns, Label, are_repeats, take_rows
+from ..data.sample import Sample
+from ..data.tables import GroupData, Table
+from ..foreign.wrapped import check_trainable, fit_clone, scores_of
+from ..utils.notices import listing, warn
+from .wrapping import Baseline, prepare_inputs
 
 
 def _estimator_has(method: str) -> Any:
     def check(self: Any) -> bool:
-        estimator = getattr(self, "estimator_", self.estimator)
+        estimator = self.estimator_ if self.__sklearn_is_fitted__() else self.estimator
         return estimator is None or hasattr(estimator, method)
 
     return available_if(check)
 
 
-def _label_totals(targets: Targets) -> np.ndarray:
+def _label_totals(sample: Sample) -> np.ndarray:
     """The weight of each group's negative and positive rows."""
-    return targets.tables(targets.positive)[0][:, [0, 3]]
+    return sample.tables(sample.positive)[0][:, [0, 3]]
 
 
 class _PreprocessingBaseline(Baseline):
     """Trains ``estimator`` on changed rows, and then predicts as it does."""
 
-    estimator_: Any
-
-    def _check_parameters(self) -> None:
+    def prepare(
+        self,
+        X: Table,
+        y: Column,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sensitive_features: GroupData | None = None,
+    ) -> Sample:
+        """Read the rows."""
         check_trainable(self.estimator, self)
+        return self._read(X, sample_weight, y=y, sensitive_features=sensitive_features)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> TrainingSet:
-        return read_training_set(
-            self, X, y, sample_weight, sensitive_features, needs_pos_label=False
-        )
-
-    def _ask(self, method: str, X: Any) -> np.ndarray:
+    def _ask(self, method: str, X: Table) -> np.ndarray:
         features = self._estimator_input(X)
         return getattr(self.estimator_, method)(features)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Each row's decision, as one of the training labels."""
         return self._ask("predict", X)
 
     @_estimator_has("predict_proba")
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """The wrapped estimator's probabilities, in the order of ``classes_``."""
         return self._ask("predict_proba", X)
 
     @_estimator_has("decision_function")
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Table) -> np.ndarray:
         """The wrapped estimator's scores; above 0 means ``classes_[1]``."""
         return self._ask("decision_function", X)
 
 
-@public("fairtrain.baselines")
+@dataclass(repr=False, eq=False)
 class ReweighingClassifier(_PreprocessingBaseline):
     """Train on rows weighted so that label and group are independent.
 
@@ -91,24 +97,17 @@ class ReweighingClassifier(_PreprocessingBaseline):
         The labels.
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        sensitive_columns: Any = None,
-        use_sensitive_columns: bool = False,
-        missing_groups: str = "raise",
-        pos_label: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.sensitive_columns = sensitive_columns
-        self.use_sensitive_columns = use_sensitive_columns
-        self.missing_groups = missing_groups
-        self.pos_label = pos_label
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    sensitive_columns: Columns = None
+    use_sensitive_columns: bool = False
+    missing_groups: str = "raise"
+    pos_label: Label = None
 
-    def _fit(self, data: TrainingSet) -> None:
-        targets, (groups,) = data.targets, data.targets.partitions
-        totals = _label_totals(targets)
+    def fit_prepared(self, sample: Sample) -> Self:
+        """Change the rows, and train the estimator on them."""
+        (groups,) = sample.partitions
+        totals = _label_totals(sample)
         mixed = totals.all(axis=1)
         if not mixed.all():
             warn(
@@ -118,18 +117,19 @@ class ReweighingClassifier(_PreprocessingBaseline):
         factors = np.ones((groups.n_groups + 1, 2))  # the last is for rows without a group
         independent = np.outer(totals.sum(axis=1), totals.sum(axis=0)) / totals.sum()
         factors[:-1][mixed] = independent[mixed] / totals[mixed]
-        weight = factors[groups.codes, targets.positive.view(np.int8)]
-        if targets.weight is not None:
-            weight *= targets.weight
-        inputs = prepare_inputs(self.estimator, data)
-        labels = labels_of(targets.positive, data.classes, data.pos_label)
+        weight = factors[groups.codes, sample.positive.view(np.int8)]
+        if sample.weight is not None:
+            weight *= sample.weight
+        inputs = prepare_inputs(self.estimator, sample)
+        labels = sample.labels(sample.positive)
+        self._remember(sample, inputs.schema)
         self.estimator_ = fit_clone(inputs.estimator, inputs.X, labels, weight)
-        self._remember(data, inputs.schema)
         self.groups_ = groups.labels
-        self.cell_weights_ = factors[:-1, :: 1 if self.pos_label_ == self.classes_[1] else -1]
+        self.cell_weights_ = factors[:-1, :: sample.sign]
+        return self
 
 
-@public("fairtrain.baselines")
+@dataclass(repr=False, eq=False)
 class RelabelingClassifier(_PreprocessingBaseline):
     """Train on labels changed so that every group has the same share of positives.
 
@@ -167,48 +167,41 @@ class RelabelingClassifier(_PreprocessingBaseline):
         The labels.
     """
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        ranker: Any = None,
-        sensitive_columns: Any = None,
-        use_sensitive_columns: bool = False,
-        missing_groups: str = "raise",
-        pos_label: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.ranker = ranker
-        self.sensitive_columns = sensitive_columns
-        self.use_sensitive_columns = use_sensitive_columns
-        self.missing_groups = missing_groups
-        self.pos_label = pos_label
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    ranker: BaseEstimator | None = None
+    sensitive_columns: Columns = None
+    use_sensitive_columns: bool = False
+    missing_groups: str = "raise"
+    pos_label: Label = None
 
-    def _fit(self, data: TrainingSet) -> None:
-        targets, names = data.targets, (data.classes, data.pos_label)
-        inputs = prepare_inputs(self.estimator, data)
-        ranking = inputs if self.ranker is None else prepare_inputs(self.ranker, data)
-        labels = labels_of(targets.positive, *names)
-        ranker = fit_clone(ranking.estimator, ranking.X, labels, targets.weight)
-        promoted = _promotions(targets)
-        changed = _changed_weight(targets, scores_of(ranker, ranking.X, *names), promoted)
+    def fit_prepared(self, sample: Sample) -> Self:
+        """Change the rows, and train the estimator on them."""
+        names = sample.classes, sample.pos_label
+        inputs = prepare_inputs(self.estimator, sample)
+        ranking = inputs if self.ranker is None else prepare_inputs(self.ranker, sample)
+        labels = sample.labels(sample.positive)
+        ranker = fit_clone(ranking.estimator, ranking.X, labels, sample.weight)
+        promoted = _promotions(sample)
+        changed = _changed_weight(sample, scores_of(ranker, ranking.X, *names), promoted)
 
-        X, positive, weight = inputs.X, targets.positive ^ (changed > 0), targets.weight
+        X, positive, weight = inputs.X, sample.positive ^ (changed > 0), sample.weight
         if weight is not None and len(split := np.flatnonzero((changed > 0) & (changed < weight))):
             # A row that stands for several may change in part, and then appears with both labels.
             X = take_rows(X, np.r_[np.arange(len(weight)), split])
-            positive = np.r_[positive, targets.positive[split]]
+            positive = np.r_[positive, sample.positive[split]]
             weight = np.r_[np.where(changed > 0, changed, weight), (weight - changed)[split]]
-        self.estimator_ = fit_clone(inputs.estimator, X, labels_of(positive, *names), weight)
-        self.groups_, self.promoted_ = targets.partitions[0].labels, promoted
-        self._remember(data, inputs.schema)
+        self._remember(sample, inputs.schema)
+        self.estimator_ = fit_clone(inputs.estimator, X, sample.labels(positive), weight)
+        self.groups_, self.promoted_ = sample.partitions[0].labels, promoted
+        return self
 
 
-def _promotions(targets: Targets) -> np.ndarray:
+def _promotions(sample: Sample) -> np.ndarray:
     """The positives that each group lacks: whole numbers that add up to 0, if the weights are."""
-    totals = _label_totals(targets)
+    totals = _label_totals(sample)
     lacking = totals.sum(axis=1) * (totals[:, 1].sum() / totals.sum()) - totals[:, 1]
-    if targets.weight is not None and not are_repeats(targets.weight):
+    if sample.weight is not None and not are_repeats(sample.weight):
         return lacking
     # The largest remainders are rounded up; between equal ones, so as to change fewer labels.
     whole = np.floor(lacking)
@@ -217,13 +210,13 @@ def _promotions(targets: Targets) -> np.ndarray:
     return whole
 
 
-def _changed_weight(targets: Targets, scores: np.ndarray, promoted: np.ndarray) -> np.ndarray:
+def _changed_weight(sample: Sample, scores: np.ndarray, promoted: np.ndarray) -> np.ndarray:
     """How much of each row's weight takes the other label."""
-    codes = targets.partitions[0].codes
+    codes = sample.partitions[0].codes
     wanted = np.append(promoted, 0).take(codes)
-    rows = np.flatnonzero(np.where(targets.positive, wanted < 0, wanted > 0))
+    rows = np.flatnonzero(np.where(sample.positive, wanted < 0, wanted > 0))
     rows = rows[np.lexsort((-np.sign(wanted[rows]) * scores[rows], codes[rows]))]
-    weight = np.ones(len(rows)) if targets.weight is None else targets.weight[rows]
+    weight = np.ones(len(rows)) if sample.weight is None else sample.weight[rows]
     ahead = weight.cumsum() - weight
     ahead -= ahead[np.searchsorted(codes[rows], codes[rows])]  # only those of the same group
     changed = np.zeros(len(codes))

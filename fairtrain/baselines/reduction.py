@@ -1,44 +1,42 @@
 """The reductions of Agarwal et al., run by fairlearn, behind this package's interface."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
-from ..core.bounds import DEFAULT_DIFFERENCE, Bound
-from ..core.columns import are_repeats, take_rows
-from ..core.criteria import Criterion, rates_of
-from ..core.diagnostics import check_comparable
-from ..core.parameters import check_choice, check_integer, check_number
-from ..core.stored import public
-from ..core.sweeps import bound_sweep
-from ..core.training import TrainingSet, read_training_set
-from ..solvers.mixtures import ROUNDING, best_mixture
+from ..data.columns import Column, Columns, Label, are_repeats, take_rows
+from ..data.sample import Sample
+from ..data.tables import GroupData, Table
+from ..foreign.wrapped import check_trainable, fit_clone, weight_parameter
+from ..optimize.mixtures import Contributions, best_mixture
+from ..parity.bound import DEFAULT_DIFFERENCE, Bound
+from ..parity.constraints import ROUNDING, Constraint, violation
+from ..parity.costs import Costs
+from ..parity.criteria import Criterion, rates_of
+from ..parity.diagnostics import check_comparable
+from ..utils.parameters import Seed, check_choice, check_integer, check_number
 from .randomised import RandomisedBaseline, check_linear
-from .wrapping import (
-    Inputs,
-    check_trainable,
-    fit_clone,
-    labels_of,
-    prepare_inputs,
-    weight_parameter,
-)
+from .wrapping import Inputs, prepare_inputs
 
 # fairlearn stops by a rule that counts rows, so whole weights become rows, up to this mean.
 _MOST_REPEATS = 20
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class ReductionTraining:
     """The rows, and the grid's classifiers once found, which serve every bound of a path."""
 
-    data: TrainingSet
+    sample: Sample
     inputs: Inputs
     grid: list[Any] = field(default_factory=list)
 
 
-@public("fairtrain.baselines")
+@dataclass(repr=False, eq=False)
 class ReductionClassifier(RandomisedBaseline):
     """Meet a bound by training any classifier on a series of reweighted problems.
 
@@ -101,43 +99,35 @@ class ReductionClassifier(RandomisedBaseline):
         The labels.
     """
 
-    _path_parameters = ("max_difference",)
+    sweep_parameters = ("max_difference",)
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        criterion: Criterion = "demographic_parity",
-        max_difference: float = DEFAULT_DIFFERENCE,
-        method: str = "exponentiated_gradient",
-        max_iter: int = 50,
-        eps: float = 0.01,
-        grid_size: int = 41,
-        grid_limit: float = 2.0,
-        sensitive_columns: Any = None,
-        use_sensitive_columns: bool = False,
-        missing_groups: str = "raise",
-        pos_label: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.criterion = criterion
-        self.max_difference = max_difference
-        self.method = method
-        self.max_iter = max_iter
-        self.eps = eps
-        self.grid_size = grid_size
-        self.grid_limit = grid_limit
-        self.sensitive_columns = sensitive_columns
-        self.use_sensitive_columns = use_sensitive_columns
-        self.missing_groups = missing_groups
-        self.pos_label = pos_label
-        self.random_state = random_state
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    criterion: Criterion = "demographic_parity"
+    max_difference: float = DEFAULT_DIFFERENCE
+    method: str = "exponentiated_gradient"
+    max_iter: int = 50
+    eps: float = 0.01
+    grid_size: int = 41
+    grid_limit: float = 2.0
+    sensitive_columns: Columns = None
+    use_sensitive_columns: bool = False
+    missing_groups: str = "raise"
+    pos_label: Label = None
+    random_state: Seed = 0
 
     def _bound(self) -> Bound:
         return Bound.from_parameters(self.criterion, self.max_difference, None)
 
-    def _check_parameters(self) -> None:
+    def prepare(
+        self,
+        X: Table,
+        y: Column,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sensitive_features: GroupData | None = None,
+    ) -> ReductionTraining:
+        """Read the rows: the part of ``fit`` that a sweep shares."""
         bound = self._bound()
         check_linear(bound, self)
         if len(bound.rates) > 1 and bound.rates != rates_of("equalized_odds"):
@@ -155,83 +145,71 @@ class ReductionClassifier(RandomisedBaseline):
             raise ImportError(
                 "ReductionClassifier needs the extra fairtrain[baselines]: pip install fairlearn"
             )
-
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> _Prepared:
-        bound = self._bound()
-        data = read_training_set(
-            self, X, y, sample_weight, sensitive_features, needs_pos_label=bound.needs_pos_label
+        sample = self._read(
+            X, sample_weight, bound.needs_pos_label, y=y, sensitive_features=sensitive_features
         )
-        check_comparable(data.targets, data.targets.tables(data.targets.positive), bound.rates)
-        inputs = prepare_inputs(self.estimator, data)
+        check_comparable(sample, bound.rates)
+        inputs = prepare_inputs(self.estimator, sample)
         weight_parameter(inputs.estimator)  # fail here, and not deep inside fairlearn
-        return _with_repeated_rows(data, inputs)
+        return _with_repeated_rows(sample, inputs)
 
-    def _fit(self, prepared: _Prepared) -> None:
+    def fit_prepared(self, prepared: ReductionTraining) -> Self:
+        """Solve, check and store: the rest of ``fit``."""
         from .fairlearn_bridge import exponentiated_gradient, grid_search
 
-        bound, data, inputs = self._bound(), prepared.data, prepared.inputs
+        bound, sample, inputs = self._bound(), prepared.sample, prepared.inputs
         if self.method == "grid_search":
             if not prepared.grid:
                 settings = {"grid_size": self.grid_size, "grid_limit": self.grid_limit}
-                prepared.grid.extend(grid_search(inputs, data, bound, **settings))
+                prepared.grid.extend(grid_search(inputs, sample, bound, **settings))
             found = prepared.grid
         else:
             found, weights = exponentiated_gradient(
-                inputs, data, bound, eps=self.eps, max_iter=self.max_iter
+                inputs, sample, bound, eps=self.eps, max_iter=self.max_iter
             )
         models = [candidate.model for candidate in found]
         tables = np.array([candidate.table for candidate in found])
         errors = np.array([candidate.errors for candidate in found])
-        unconstrained = tables[errors.argmin()]
+        unconstrained, advice = tables[errors.argmin()], ""
+        constraints = bound.constraints([unconstrained])
         if self.method == "grid_search":
             # The most accurate within the bound, or else the nearest to it, for the error.
-            best = np.lexsort((errors, np.maximum(bound.violation([tables]), 0)))[0]
+            best = np.lexsort((errors, np.maximum(violation(constraints, [tables]), 0)))[0]
             weights = np.eye(1, len(found), best)[0]
-        elif bound.violation([np.tensordot(weights, tables, 1)]) > ROUNDING:
+            advice = ' Raise grid_size, or use method="exponentiated_gradient".'
+        elif violation(constraints, [np.tensordot(weights, tables, 1)]) > ROUNDING:
             models += [False, True]
-            tables, weights = _remix(data, tables, errors, bound)
+            tables, weights = _remix(sample, tables, errors, constraints)
 
-        self._remember(data, inputs.schema)
-        self._accept(bound, data.targets, [np.tensordot(weights, tables, 1)], [unconstrained])
+        self._remember(sample, inputs.schema)
+        self._accept(bound, sample, [np.tensordot(weights, tables, 1)], [unconstrained], advice)
         mixed = [(m, w) for m, w in zip(models, weights, strict=True) if w > 0]
         self.estimators_ = [model for model, _ in mixed if not isinstance(model, bool)]
         self.weights_ = np.array([w for model, w in mixed if not isinstance(model, bool)])
         self.constant_weight_ = float(sum(w for model, w in mixed if model is True))
         self.n_iter_ = len(found)
+        return self
 
-    def _advice(self) -> str:
-        return ' Raise grid_size, or use method="exponentiated_gradient".' * (
-            self.method == "grid_search"
+    def default_sweep(self, prepared: ReductionTraining, n_points: int) -> tuple[str, list[float]]:
+        """The bound, from none to a tight one."""
+        sample, inputs = prepared.sample, prepared.inputs
+        model = fit_clone(inputs.estimator, inputs.X, sample.labels(sample.positive), sample.weight)
+        return self._bound().sweep(
+            sample.tables(model.predict(inputs.X) == sample.pos_label), n_points
         )
 
-    def _sweep(
-        self,
-        X: Any,
-        y: Any,
-        n_points: int,
-        sample_weight: Any = None,
-        sensitive_features: Any = None,
-    ) -> tuple[str, list[float]]:
-        self._check_parameters()
-        prepared = self._prepare(X, y, sample_weight, sensitive_features)
-        data, inputs = prepared.data, prepared.inputs
-        labels = labels_of(data.targets.positive, data.classes, data.pos_label)
-        model = fit_clone(inputs.estimator, inputs.X, labels, data.targets.weight)
-        decisions = model.predict(inputs.X)
-        return bound_sweep(self, data.targets.tables(decisions == data.pos_label), n_points)
-
-    def _positive_probability(self, X: Any, sensitive_features: Any) -> np.ndarray:
-        features = self._encode(X).values
+    def _positive_probability(self, X: Table, sensitive_features: GroupData) -> np.ndarray:
+        features = self.encode(X).values
         probability = np.full(features.shape[0], self.constant_weight_)
         for model, weight in zip(self.estimators_, self.weights_, strict=True):
             probability += weight * (np.asarray(model.predict(features)) == self.pos_label_)
         return np.minimum(probability, 1.0)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Table) -> np.ndarray:
         """Draw each row's decision, independently. The same call gives the same draws."""
         return self._draw(X, None)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Table) -> np.ndarray:
         """The probability of each *decision*, in the order of ``classes_``.
 
         This is how often ``predict`` gives each label. It is no estimate of the outcome's
@@ -240,24 +218,23 @@ class ReductionClassifier(RandomisedBaseline):
         return self._class_probabilities(X, None)
 
 
-def _with_repeated_rows(data: TrainingSet, inputs: Inputs) -> _Prepared:
+def _with_repeated_rows(sample: Sample, inputs: Inputs) -> ReductionTraining:
     """This follows the encoding, which would take repeated identifiers for categories."""
-    weight = data.targets.weight
+    weight = sample.weight
     if weight is None or not are_repeats(weight) or weight.mean() > _MOST_REPEATS:
-        return _Prepared(data, inputs)
+        return ReductionTraining(sample, inputs)
     rows = np.repeat(np.arange(len(weight)), weight.astype(int))
-    # From here on, only ``inputs`` is asked for features.
-    data = replace(data, X=None, targets=replace(data.targets.take(rows), weight=None))
-    return _Prepared(data, replace(inputs, X=take_rows(inputs.X, rows)))
+    sample = replace(sample.outcomes.take(rows), weight=None)
+    return ReductionTraining(sample, replace(inputs, X=take_rows(inputs.X, rows)))
 
 
 def _remix(
-    data: TrainingSet, tables: np.ndarray, errors: np.ndarray, bound: Bound
+    sample: Sample, tables: np.ndarray, errors: np.ndarray, constraints: Sequence[Constraint]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Add "never" and "always", with which any bound can be met, and find the best mixture."""
-    targets = data.targets
-    constants = [np.full(len(targets), decision) for decision in (False, True)]
-    tables = np.concatenate([tables, *(targets.tables(decisions) for decisions in constants)])
-    errors = np.r_[errors, [targets.error_rate(d) for d in constants]]
-    rates = [(rate.events(tables).T, rate.trials(tables[0])) for rate in bound.rates]
-    return tables, best_mixture(errors, np.zeros(len(errors), int), rates, bound)
+    constants = [np.full(len(sample), decision) for decision in (False, True)]
+    tables = np.concatenate([tables, *(sample.tables(decisions) for decisions in constants)])
+    errors = np.r_[errors, [Costs().of(sample.overall_table(decisions)) for decisions in constants]]
+    choices, groups = np.indices(tables.shape[:2]).reshape(2, -1)
+    added = Contributions(groups, choices, tables.reshape(-1, 4), tables[0])
+    return tables, best_mixture(errors, np.zeros(len(errors), int), [added], constraints)

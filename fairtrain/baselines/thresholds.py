@@ -1,47 +1,42 @@
 """Randomised thresholds for each group, on the scores of any model."""
 
-import copy
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
-from ..core.bounds import Bound
-from ..core.columns import column_names, is_frame, take_rows
-from ..core.criteria import Criterion
-from ..core.diagnostics import check_comparable
-from ..core.estimator import GroupScoreMixin
-from ..core.features import (
-    Schema,
-    as_table,
-    column_name,
-    columns_at,
-    feature_positions,
-)
-from ..core.parameters import check_choice, check_number
-from ..core.splits import stratified_positions
-from ..core.stored import public
-from ..core.sweeps import bound_sweep
-from ..core.training import Targets, TrainingSet, read_training_set
-from ..metrics.calibration import read_scores
-from ..solvers.thresholds import ThresholdProblem, ThresholdRules, finest_partition
+from ..base.learner import NEEDS_GROUPS, accuracy_given_groups
+from ..data.columns import Column, Columns, Label, column_names, is_frame, read_scores, take_rows
+from ..data.reader import InputRules, read_sample, without_attribute
+from ..data.sample import Sample
+from ..data.schema import Schema, column_name, feature_positions
+from ..data.splits import stratified_positions
+from ..data.tables import GroupData, Matrix, Table, as_table
+from ..foreign.wrapped import fit_clone, scores_of
+from ..parity.bound import Bound
+from ..parity.criteria import Criterion
+from ..parity.diagnostics import check_comparable
+from ..utils.parameters import Seed, check_choice, check_number
 from .randomised import RandomisedBaseline, check_linear
-from .wrapping import Encoded, fit_clone, labels_of, prepare_inputs, scores_of
+from .threshold_problem import ThresholdProblem, ThresholdRules, finest_partition
+from .wrapping import Encoded, prepare_inputs
 
 
 @dataclass(frozen=True)
-class _Prepared:
+class ThresholdTraining:
     """All that does not depend on the bound. ``problem`` holds the held-out rows."""
 
-    data: TrainingSet
+    sample: Sample
     schema: Schema
     scorer: Any
     problem: ThresholdProblem
 
 
-@public("fairtrain.baselines")
-class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
+@dataclass(repr=False, eq=False)
+class GroupThresholdClassifier(RandomisedBaseline):
     """The most accurate randomised thresholds for each group that meet a bound.
 
     The post-processing of Hardt, Price and Srebro (2016), for any slack. It needs each row's
@@ -97,36 +92,23 @@ class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
         The labels.
     """
 
-    __metadata_request__predict: ClassVar = {"sensitive_features": True}
-    __metadata_request__predict_proba: ClassVar = {"sensitive_features": True}
-    _path_parameters = ("max_difference", "min_ratio")
+    __metadata_request__predict: ClassVar = NEEDS_GROUPS
+    __metadata_request__predict_proba: ClassVar = NEEDS_GROUPS
+    __metadata_request__score: ClassVar = NEEDS_GROUPS
+    sweep_parameters = ("max_difference", "min_ratio")
 
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        criterion: Criterion = "demographic_parity",
-        max_difference: float | None = None,
-        min_ratio: float | None = None,
-        validation_fraction: float = 0.3,
-        sensitive_columns: Any = None,
-        use_sensitive_columns: bool = False,
-        intersectional: bool = True,
-        missing_groups: str = "raise",
-        pos_label: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.criterion = criterion
-        self.max_difference = max_difference
-        self.min_ratio = min_ratio
-        self.validation_fraction = validation_fraction
-        self.sensitive_columns = sensitive_columns
-        self.use_sensitive_columns = use_sensitive_columns
-        self.intersectional = intersectional
-        self.missing_groups = missing_groups
-        self.pos_label = pos_label
-        self.random_state = random_state
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    criterion: Criterion = "demographic_parity"
+    max_difference: float | None = None
+    min_ratio: float | None = None
+    validation_fraction: float = 0.3
+    sensitive_columns: Columns = None
+    use_sensitive_columns: bool = False
+    intersectional: bool = True
+    missing_groups: str = "raise"
+    pos_label: Label = None
+    random_state: Seed = 0
 
     @property
     def needs_group_to_decide(self) -> bool:
@@ -136,45 +118,55 @@ class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
     def _bound(self) -> Bound:
         return Bound.from_parameters(self.criterion, self.max_difference, self.min_ratio)
 
-    def _check_parameters(self) -> None:
-        check_linear(self._bound(), self)
-        check_number("validation_fraction", self.validation_fraction, 0, 1, ends="()")
-        if isinstance(self.estimator, str):
-            check_choice("estimator, if it is a string,", self.estimator, ["precomputed"])
+    @property
+    def _rules(self) -> InputRules:
+        return replace(super()._rules, intersectional=self.intersectional)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> _Prepared:
-        data = self._read(X, y, sample_weight, sensitive_features)
-        targets, schema, scorer = data.targets, data.schema, None
-        if isinstance(self.estimator, str):
-            scores = _ready_scores(data.X)
+    def prepare(
+        self,
+        X: Table,
+        y: Column,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sensitive_features: GroupData | None = None,
+    ) -> ThresholdTraining:
+        """Read the rows, and score them: the part of ``fit`` that a sweep shares."""
+        bound, is_precomputed = self._bound(), isinstance(self.estimator, str)
+        check_linear(bound, self)
+        check_number("validation_fraction", self.validation_fraction, 0, 1, ends="()")
+        if is_precomputed:
+            check_choice("estimator, if it is a string,", self.estimator, ["precomputed"])
+        # Ready scores do not say which label they are for.
+        X, needed = self._as_table(X), bound.needs_pos_label or is_precomputed
+        sample = read_sample(
+            self._rules,
+            sample_weight,
+            needs_pos_label=needed,
+            X=X,
+            y=y,
+            sensitive_features=sensitive_features,
+        )
+        if (fitted_on := _frozen_columns(self.estimator, X)) is None:
+            sample = without_attribute(sample, self._rules)
         else:
-            inputs = prepare_inputs(self.estimator, data)
+            sample.schema["left_out"] = sorted(set(range(X.shape[1])) - set(fitted_on))
+        held, schema, scorer = sample.outcomes, sample.schema, None
+        if is_precomputed:
+            scores = _ready_scores(sample.feature_columns())
+        else:
+            inputs = prepare_inputs(self.estimator, sample)
             scorer, features, schema = inputs.estimator, inputs.X, inputs.schema
             if not isinstance(scorer, FrozenEstimator):
-                rest, held_out = self._split(targets)
-                seen = targets.take(rest)
-                labels = labels_of(seen.positive, data.classes, data.pos_label)
-                scorer = fit_clone(scorer, take_rows(features, rest), labels, seen.weight)
-                features, targets = take_rows(features, held_out), targets.take(held_out)
-            scores = scores_of(scorer, features, data.classes, data.pos_label)
-        check_comparable(targets, targets.tables(targets.positive), self._bound().rates)
-        problem = ThresholdProblem(scores, targets, allow_missing=self.missing_groups == "ignore")
-        return _Prepared(data, schema, scorer, problem)
-
-    def _read(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> TrainingSet:
-        X, rules = self._as_table(X), copy.copy(self)
-        fitted_on = _frozen_columns(self.estimator, X)
-        if fitted_on is not None:
-            rules.use_sensitive_columns = True
-        # Ready scores do not say which label they are for.
-        needed = self._bound().needs_pos_label or isinstance(self.estimator, str)
-        data = read_training_set(
-            rules, X, y, sample_weight, sensitive_features, needs_pos_label=needed
-        )
-        if fitted_on is None:
-            return data
-        schema = {**data.schema, "left_out": sorted(set(range(X.shape[1])) - set(fitted_on))}
-        return replace(data, X=columns_at(data.X, fitted_on), schema=schema)
+                rest, held_out = self._split(sample)
+                seen, held = held.take(rest), held.take(held_out)
+                scorer = fit_clone(
+                    scorer, take_rows(features, rest), seen.labels(seen.positive), seen.weight
+                )
+                features = take_rows(features, held_out)
+            scores = scores_of(scorer, features, sample.classes, sample.pos_label)
+        check_comparable(held, bound.rates)
+        problem = ThresholdProblem(scores, held, allow_missing=self.missing_groups == "ignore")
+        return ThresholdTraining(sample, schema, scorer, problem)
 
     def _as_table(self, X: Any, name: Any = "score") -> Any:
         if isinstance(self.estimator, str) and not is_frame(X) and np.ndim(X) == 1:
@@ -182,42 +174,40 @@ class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
             return X.to_frame(name) if hasattr(X, "to_frame") else np.asarray(X)[:, None]
         return as_table(X)
 
-    def _split(self, targets: Targets) -> tuple[np.ndarray, np.ndarray]:
+    def _split(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         """The scorer's rows and the thresholds', which include one of each group and label."""
-        cells = 2 * finest_partition(targets).codes + targets.positive
+        cells = 2 * finest_partition(sample).codes + sample.positive
         share = np.maximum(self.validation_fraction, 1 / np.bincount(cells)[cells])
-        positions = stratified_positions(targets, self.random_state)
+        positions = stratified_positions(sample, self.random_state)
         held_out = positions < share
-        if len(np.unique(targets.positive[~held_out])) < 2:
+        if len(np.unique(sample.positive[~held_out])) < 2:
             raise ValueError(
-                f"With {len(targets)} samples and validation_fraction={self.validation_fraction}, "
+                f"With {len(sample)} samples and validation_fraction={self.validation_fraction}, "
                 "the scorer would not see both classes. Use more rows, or a frozen scorer."
             )
         return np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
-    def _fit(self, prepared: _Prepared) -> None:
+    def fit_prepared(self, prepared: ThresholdTraining) -> Self:
+        """Solve, check and store: the rest of ``fit``."""
         bound, problem = self._bound(), prepared.problem
-        rules, tables = problem.solve(bound)
-        self._remember(prepared.data, prepared.schema)
-        self._accept(bound, problem.targets, tables, problem.unconstrained())
+        unconstrained = problem.unconstrained()
+        rules, tables = problem.solve(bound.constraints(unconstrained))
+        self._remember(prepared.sample, prepared.schema)
+        self._accept(bound, problem.sample, tables, unconstrained)
         self.estimator_ = prepared.scorer
         self.groups_ = problem.groups.labels
         self.thresholds_, self.threshold_weights_ = rules.thresholds[:-1], rules.weights[:-1]
         self._default_rule = (rules.thresholds[-1], rules.weights[-1])
+        return self
 
-    def _sweep(
-        self,
-        X: Any,
-        y: Any,
-        n_points: int,
-        sample_weight: Any = None,
-        sensitive_features: Any = None,
-    ) -> tuple[str, list[float]]:
-        self._check_parameters()
-        prepared = self._prepare(X, y, sample_weight, sensitive_features)
-        return bound_sweep(self, prepared.problem.unconstrained(), n_points)
+    def default_sweep(self, prepared: ThresholdTraining, n_points: int) -> tuple[str, list[float]]:
+        """The bound, from none to a tight one."""
+        return self._bound().sweep(prepared.problem.unconstrained(), n_points)
 
-    def _encode(self, X: Any) -> Any:
+    score = accuracy_given_groups
+
+    def encode(self, X: Table) -> Any:
+        """New rows with their scores, which each model of one sweep takes in place of ``X``."""
         if isinstance(X, Encoded):
             return X
         self._check_fitted()
@@ -227,8 +217,8 @@ class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
             return Encoded(X, _ready_scores(features))
         return Encoded(X, scores_of(self.estimator_, features, self.classes_, self.pos_label_))
 
-    def _positive_probability(self, X: Any, sensitive_features: Any) -> np.ndarray:
-        encoded = self._encode(X)
+    def _positive_probability(self, X: Table, sensitive_features: GroupData) -> np.ndarray:
+        encoded = self.encode(X)
         codes = self._group_codes(encoded.X, sensitive_features, self.groups_)
         thresholds, weights = self._default_rule
         rules = ThresholdRules(
@@ -236,7 +226,7 @@ class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
         )
         return rules.probabilities(encoded.values, codes)
 
-    def predict(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+    def predict(self, X: Table, *, sensitive_features: GroupData | None = None) -> np.ndarray:
         """Draw each row's decision, independently. The same call gives the same draws.
 
         Parameters
@@ -251,7 +241,7 @@ class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
         """
         return self._draw(X, sensitive_features)
 
-    def predict_proba(self, X: Any, *, sensitive_features: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Table, *, sensitive_features: GroupData | None = None) -> np.ndarray:
         """The probability of each *decision*, in the order of ``classes_``.
 
         This is how often ``predict`` gives each label, and is mostly 0 or 1. It is no estimate
@@ -260,7 +250,7 @@ class GroupThresholdClassifier(GroupScoreMixin, RandomisedBaseline):
         return self._class_probabilities(X, sensitive_features)
 
 
-def _frozen_columns(estimator: Any, X: Any) -> list[int] | None:
+def _frozen_columns(estimator: BaseEstimator, X: Matrix) -> list[int] | None:
     """The positions in X of the columns that a frozen scorer was fitted on, if it tells."""
     if not isinstance(estimator, FrozenEstimator):
         return None
@@ -271,7 +261,7 @@ def _frozen_columns(estimator: Any, X: Any) -> list[int] | None:
     return list(range(X.shape[1])) if is_whole else None
 
 
-def _ready_scores(X: Any) -> np.ndarray:
+def _ready_scores(X: Matrix) -> np.ndarray:
     if X.shape[1] != 1:
         raise ValueError(
             'With estimator="precomputed", X must be one column of scores besides any sensitive '

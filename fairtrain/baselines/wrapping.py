@@ -1,4 +1,4 @@
-"""How the baselines feed, fit and question the estimator that they wrap.
+"""What the baselines give the estimator that they wrap.
 
 One rule decides what it is given. An estimator that does its own preprocessing (a Pipeline,
 anything that holds one, a fitted model) gets the user's container, less the sensitive columns.
@@ -7,31 +7,27 @@ So does any other while all columns are numbers that it can take; if not, they a
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn import clone, config_context
-from sklearn.base import MetaEstimatorMixin, RegressorMixin
-from sklearn.frozen import FrozenEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 
-from ..core.columns import column_names, is_frame
-from ..core.design import Design
-from ..core.estimator import BinaryClassifierMixin, GroupFitMixin, Learner, PathMixin
-from ..core.features import (
-    Features,
-    Schema,
-    as_table,
-    completed,
-    encode_with_nan,
-    indicated,
-)
-from ..core.notices import listing
-from ..core.training import TrainingSet
-from ..metrics.models import GROUPS, parts, takes, takes_weights
+from ..base.classifier import binary
+from ..base.learner import NEEDS_GROUPS, Learner
+from ..data.columns import column_names, is_frame
+from ..data.design import Design
+from ..data.features import Features, completed, encode_with_nan
+from ..data.reader import InputRules
+from ..data.sample import Sample
+from ..data.schema import Schema, indicated
+from ..data.tables import Table, as_table
+from ..foreign.requests import GROUPS, takes
+from ..foreign.structure import parts
+from ..foreign.wrapped import preprocesses
 from .default import default_estimator, from_arrays, to_arrays
 
 # With more indicators than this, an estimator that takes sparse input gets it.
@@ -45,8 +41,8 @@ class Inputs:
     The schema has a ``layout`` only if the features are encoded: "dense" or "sparse".
     """
 
-    estimator: Any
-    X: Any
+    estimator: BaseEstimator
+    X: Table
     schema: Schema
 
 
@@ -54,11 +50,11 @@ class Inputs:
 class Encoded:
     """New rows, with what the models of one path can share: their scores, or their encoding."""
 
-    X: Any
+    X: Table
     values: Any
 
 
-def prepare_inputs(estimator: Any, data: TrainingSet) -> Inputs:
+def prepare_inputs(estimator: BaseEstimator, sample: Sample) -> Inputs:
     """Apply the rule above. An ``estimator`` of None becomes a logistic regression."""
     if estimator is not None:
         if isinstance(estimator, type) or not hasattr(estimator, "fit"):
@@ -66,25 +62,28 @@ def prepare_inputs(estimator: Any, data: TrainingSet) -> Inputs:
                 f"Expected a scikit-learn estimator, such as LogisticRegression(); got "
                 f"{estimator!r}."
             )
-        _check_needs_no_groups(estimator, data.schema)
-        if _preprocesses(estimator):
-            return Inputs(estimator, data.X, data.schema)
+        _check_needs_no_groups(estimator, sample.schema)
+        if preprocesses(estimator):
+            return Inputs(estimator, sample.feature_columns(), sample.schema)
     tags = get_tags(estimator).input_tags if hasattr(estimator, "__sklearn_tags__") else None
-    features = data.features(keep_nan=bool(tags and tags.allow_nan))
+    features = sample.features(keep_nan=bool(tags and tags.allow_nan))
     schema, most = features.schema, _MOST_DENSE_LEVELS
     if estimator is None:
         estimator = default_estimator(features)
-    if not (features.codes or indicated(schema)) and schema["left_out"] == data.schema["left_out"]:
-        return Inputs(estimator, data.X, schema)
+    if (
+        not (features.codes or indicated(schema))
+        and schema["left_out"] == sample.schema["left_out"]
+    ):
+        return Inputs(estimator, sample.feature_columns(), schema)
     if isinstance(estimator, LogisticRegression):  # unlike trees, it gains from every zero skipped
         most = min(most, 4 * (features.numeric.shape[1] + len(features.codes)))
     takes_sparse = hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.sparse
-    is_sparse = sparse.issparse(data.X) or (takes_sparse and sum(features.level_counts) > most)
+    is_sparse = sparse.issparse(sample.X) or (takes_sparse and sum(features.level_counts) > most)
     layout = "sparse" if is_sparse else "dense"
     return Inputs(estimator, _matrix(features, layout), {**schema, "layout": layout})
 
 
-def _check_needs_no_groups(estimator: Any, schema: Schema) -> None:
+def _check_needs_no_groups(estimator: BaseEstimator, schema: Schema) -> None:
     """Refuse one of our learners that would look for the groups, and not be given them."""
     names = schema["names"] or range(schema["width"])
     removed = {names[position] for position in schema["left_out"]}
@@ -101,90 +100,9 @@ def _check_needs_no_groups(estimator: Any, schema: Schema) -> None:
             )
 
 
-def _preprocesses(estimator: Any) -> bool:
-    nested = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
-    return any(
-        hasattr(part, "steps") or isinstance(part, FrozenEstimator | Learner)
-        for part in (estimator, *nested)
-    )
-
-
 def _matrix(features: Features, layout: str) -> Any:
     design = Design.of(features, intercept=False)
     return sparse.csr_array(design.uncentred()) if layout == "sparse" else design.toarray()
-
-
-def check_trainable(estimator: Any, owner: Any) -> None:
-    """For the baselines that train ``estimator``, and then take its decisions as they are."""
-    while hasattr(estimator, "steps") and not isinstance(estimator, FrozenEstimator):
-        estimator = estimator.steps[-1][1]
-    if isinstance(estimator, FrozenEstimator):  # it ignores fit, and would stay as unfair as it is
-        raise ValueError(
-            f"{type(owner).__name__} works by training its estimator, so that cannot be frozen. "
-            "For a model that is already fitted, use GroupThresholdClassifier."
-        )
-    if isinstance(estimator, RegressorMixin):
-        raise ValueError(
-            f"{type(owner).__name__} needs a classifier, but {type(estimator).__name__} is a "
-            "regressor. To decide by a regressor's scores, use GroupThresholdClassifier."
-        )
-
-
-def weight_parameter(estimator: Any) -> str:
-    """The argument of ``fit`` that takes weights to the final classifier, with routing off."""
-    if hasattr(estimator, "steps"):
-        name, last = estimator.steps[-1]
-        return f"{name}__{weight_parameter(last)}"
-    if takes_weights(estimator):
-        return "sample_weight"
-    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):  # a search passes them on
-        return weight_parameter(estimator.estimator)
-    raise ValueError(
-        f"The rows must be weighted here, but {type(estimator).__name__}.fit has no "
-        "sample_weight. Use an estimator that has; or, without weights, RelabelingClassifier or "
-        "GroupThresholdClassifier."
-    )
-
-
-def fit_clone(estimator: Any, X: Any, y: np.ndarray, weight: np.ndarray | None) -> Any:
-    """A fitted copy. A frozen estimator is returned as it is."""
-    if isinstance(estimator, FrozenEstimator):
-        return estimator
-    weights = {} if weight is None else {weight_parameter(estimator): weight}
-    model = clone(estimator, safe=False)
-    # The weights are the method, so they must not depend on what the user has requested.
-    with config_context(enable_metadata_routing=False):
-        model.fit(X, y, **weights)
-    return model
-
-
-def labels_of(positive: np.ndarray, classes: Any, pos_label: Any) -> np.ndarray:
-    """From "is it ``pos_label``?" to the user's labels."""
-    return classes.take((positive == (classes[1] == pos_label)).view(np.int8))
-
-
-def scores_of(model: Any, X: Any, classes: Any, pos_label: Any) -> np.ndarray:
-    """A number for each row that rises with the evidence for ``pos_label``."""
-    known = list(getattr(model, "classes_", classes))
-    if set(known) != set(classes):
-        raise ValueError(
-            f"The scorer was fitted on the labels {listing(np.array(known, object))}, but y has "
-            f"{listing(classes.tolist())}. Use the same labels."
-        )
-    sign = 1 if known[1] == pos_label else -1
-    if hasattr(model, "decision_function"):  # first, as probabilities round to ties near 0 and 1
-        scores = sign * np.asarray(model.decision_function(X), dtype=float)
-    elif hasattr(model, "predict_proba"):
-        scores = np.asarray(model.predict_proba(X))[:, known.index(pos_label)]
-    elif hasattr(model, "classes_"):
-        scores = np.asarray(model.predict(X)) == pos_label
-    else:  # a regressor of the labels
-        scores = sign * np.asarray(model.predict(X), dtype=float)
-    scores = np.asarray(scores, dtype=float).ravel()
-    if not np.isfinite(scores).all():
-        n_bad = np.count_nonzero(~np.isfinite(scores))
-        raise ValueError(f"The scorer gave NaN or infinity for {n_bad} of {len(scores)} rows.")
-    return scores
 
 
 def _convert_models(state: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
@@ -195,22 +113,26 @@ def _convert_models(state: dict[str, Any], convert: Callable[[Any], Any]) -> dic
     return state
 
 
-class Baseline(GroupFitMixin, PathMixin, MetaEstimatorMixin, BinaryClassifierMixin, Learner):
-    """A classifier around ``estimator``, fitted by ``_prepare`` and then ``_fit``."""
+class Baseline(MetaEstimatorMixin, ClassifierMixin, Learner):
+    """A classifier around ``estimator``."""
 
-    estimator: Any
-    use_sensitive_columns: bool
+    __metadata_request__fit: ClassVar = NEEDS_GROUPS
+
+    @property
+    def _rules(self) -> InputRules:
+        columns = self.sensitive_columns, self.use_sensitive_columns
+        return InputRules(*columns, missing_groups=self.missing_groups, pos_label=self.pos_label)
 
     @property
     def needs_group_to_decide(self) -> bool:
         """Whether a decision can depend on the row's group."""
         return bool(self.use_sensitive_columns)
 
-    def _remember(self, data: TrainingSet, schema: Schema | None = None) -> None:
-        super()._remember(data, schema)
+    def _remember(self, sample: Sample, schema: Schema) -> None:
+        super()._remember(sample, schema)
         self._wraps_default = self.estimator is None
 
-    def _estimator_input(self, X: Any) -> Any:
+    def _estimator_input(self, X: Table) -> Any:
         """New rows as the wrapped estimator got the training rows."""
         X = self._feature_columns(X)
         if "categories" not in self._schema:
@@ -224,7 +146,8 @@ class Baseline(GroupFitMixin, PathMixin, MetaEstimatorMixin, BinaryClassifierMix
         names = self._schema["names"] and column_names(X) if is_frame(X) else None
         return pd.DataFrame(features.numeric, columns=names) if names else features.numeric
 
-    def _encode(self, X: Any) -> Any:
+    def encode(self, X: Table) -> Any:
+        """New rows in a form that each model of one sweep takes in place of ``X``."""
         return X if isinstance(X, Encoded) else Encoded(as_table(X), self._estimator_input(X))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -236,10 +159,10 @@ class Baseline(GroupFitMixin, PathMixin, MetaEstimatorMixin, BinaryClassifierMix
         if state.get("_wraps_default"):
             _convert_models(self.__dict__, from_arrays)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+    def __sklearn_tags__(self) -> Tags:
+        tags = binary(super().__sklearn_tags__())
         if hasattr(self.estimator, "__sklearn_tags__"):
             wrapped = get_tags(self.estimator).input_tags
             tags.input_tags.sparse = wrapped.sparse
-            tags.input_tags.allow_nan = wrapped.allow_nan or not _preprocesses(self.estimator)
+            tags.input_tags.allow_nan = wrapped.allow_nan or not preprocesses(self.estimator)
         return tags

@@ -1,64 +1,36 @@
 """Gradient-boosted trees under a bound in the reported metric."""
 
-import functools
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from ..core.bounded import Attempt, BoundedMixin
-from ..core.bounds import Bound
-from ..core.certify import certification_split
-from ..core.criteria import Criterion, quotient
-from ..core.estimator import ScoringClassifier
-from ..core.features import (
-    Features,
-    Schema,
-    column_name,
-    feature_positions,
-)
-from ..core.parameters import check_flags, check_integer, check_number
-from ..core.stored import public
-from ..core.training import Targets, TrainingSet, class_weights
-from ..solvers.boost import BoostSolver, Schedule
-from ..solvers.boost_text import Columns, weighted_sum
-from ..solvers.boost_trees import (
-    BinnedRows,
-    import_lightgbm,
-    leaves_for,
-    on_threads,
-    parsed,
-    raw_scores,
-)
-from .folds import held_parts
+from ..base.bounded import checked_bound, meet_bound
+from ..base.classifier import ScoringClassifier
+from ..base.learner import NEEDS_GROUPS
+from ..data.columns import Column, Columns, Label
+from ..data.features import Features
+from ..data.schema import Schema, column_name, feature_positions
+from ..data.tables import GroupData, Table
+from ..parity.bound import Bound
+from ..parity.certify import set_aside
+from ..parity.costs import ClassWeight, Costs
+from ..parity.criteria import Criterion, quotient
+from ..parity.diagnostics import check_comparable, reported_gaps
+from ..utils.parameters import Seed, check_flags, check_integer, check_number
 from .inputs import categorical_columns, learn_columns, monotone_directions, tree_matrix
+from .solver import BoostSolver, Schedule
+from .training import BoostTraining
+from .trees import BinnedRows, import_lightgbm, leaves_for, on_threads, parsed, raw_scores
 
 
-@dataclass
-class _Task:
-    """The grown trees, a way to grow them without folds, and the rows for ``confidence``."""
-
-    data: TrainingSet
-    schema: Schema
-    columns: Columns
-    solver: BoostSolver
-    one_part: Callable[[], BoostSolver]
-    certifying: tuple[Any, Targets] | None
-
-
-@dataclass(frozen=True)
-class _Trees:
-    text: str
-    solver: BoostSolver
-
-
-@public("fairtrain")
-class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
+@dataclass(repr=False, eq=False)
+class FairGradientBoostingClassifier(ScoringClassifier):
     """One LightGBM model whose decisions meet a bound on rows that its trees were not fitted to.
 
     Trees can meet any bound on their own rows by heart. So ``fit`` grows them in a few folds, meets
@@ -129,73 +101,63 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
     n_trees_ : int
         All trees of the model, corrections included.
     classes_, pos_label_, n_features_in_, feature_names_in_
+
+    See Also
+    --------
+    FairLogisticRegression : The same bound with a linear model.
+
+    Examples
+    --------
+    >>> from fairtrain.datasets import load_german
+    >>> german = load_german()
+    >>> X, y, age = german.data, german.target, german.sensitive_features["age_group"]
+    >>> model = FairGradientBoostingClassifier(max_difference=0.05)
+    >>> model.fit(X, y, sensitive_features=age).validation_difference_ <= 0.05
+    True
     """
 
-    def __init__(
-        self,
-        criterion: Criterion = "demographic_parity",
-        max_difference: float | None = None,
-        min_ratio: float | None = None,
-        *,
-        confidence: float | None = None,
-        threshold: float = 0.5,
-        validation_fraction: float | None = None,
-        n_estimators: int = 600,
-        early_stopping_rounds: int | None = 40,
-        learning_rate: float = 0.05,
-        num_leaves: int | None = None,
-        max_depth: int | None = None,
-        min_child_samples: int | None = None,
-        subsample: float = 1.0,
-        colsample_bytree: float | None = None,
-        reg_alpha: float = 0.0,
-        reg_lambda: float = 2.0,
-        monotone_constraints: Any = None,
-        class_weight: Any = None,
-        n_jobs: int | None = None,
-        progress: bool = True,
-        random_state: Any = 0,
-        sensitive_columns: Any = None,
-        use_sensitive_columns: bool = False,
-        intersectional: bool = True,
-        missing_groups: str = "raise",
-        pos_label: Any = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_difference = max_difference
-        self.min_ratio = min_ratio
-        self.confidence = confidence
-        self.threshold = threshold
-        self.validation_fraction = validation_fraction
-        self.n_estimators = n_estimators
-        self.early_stopping_rounds = early_stopping_rounds
-        self.learning_rate = learning_rate
-        self.num_leaves = num_leaves
-        self.max_depth = max_depth
-        self.min_child_samples = min_child_samples
-        self.subsample = subsample
-        self.colsample_bytree = colsample_bytree
-        self.reg_alpha = reg_alpha
-        self.reg_lambda = reg_lambda
-        self.monotone_constraints = monotone_constraints
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.progress = progress
-        self.random_state = random_state
-        self.sensitive_columns = sensitive_columns
-        self.use_sensitive_columns = use_sensitive_columns
-        self.intersectional = intersectional
-        self.missing_groups = missing_groups
-        self.pos_label = pos_label
+    __metadata_request__fit: ClassVar = NEEDS_GROUPS
+    sweep_parameters = ("max_difference", "min_ratio")
+
+    criterion: Criterion = "demographic_parity"
+    max_difference: float | None = None
+    min_ratio: float | None = None
+    _: KW_ONLY
+    confidence: float | None = None
+    threshold: float = 0.5
+    validation_fraction: float | None = None
+    n_estimators: int = 600
+    early_stopping_rounds: int | None = 40
+    learning_rate: float = 0.05
+    num_leaves: int | None = None
+    max_depth: int | None = None
+    min_child_samples: int | None = None
+    subsample: float = 1.0
+    colsample_bytree: float | None = None
+    reg_alpha: float = 0.0
+    reg_lambda: float = 2.0
+    monotone_constraints: Any = None
+    class_weight: ClassWeight = None
+    n_jobs: int | None = None
+    progress: bool = True
+    random_state: Seed = 0
+    sensitive_columns: Columns = None
+    use_sensitive_columns: bool = False
+    intersectional: bool = True
+    missing_groups: str = "raise"
+    pos_label: Label = None
+
+    def _bound(self) -> Bound:
+        limits = self.criterion, self.max_difference, self.min_ratio
+        return checked_bound(*limits, self.threshold, self.confidence)
 
     def _check_parameters(self) -> None:
         import_lightgbm()
-        self._check_bound()
         check_integer("n_estimators", self.n_estimators, 1)
         least = {"early_stopping_rounds": 1, "num_leaves": 2, "min_child_samples": 1}
         for name, low in (least | {"max_depth": -1, "n_jobs": -1}).items():
-            if getattr(self, name) is not None:
-                check_integer(name, getattr(self, name), low)
+            if vars(self)[name] is not None:
+                check_integer(name, vars(self)[name], low)
         if self.validation_fraction is not None:
             check_number("validation_fraction", self.validation_fraction, 0, 1, ends="()")
         check_number("learning_rate", self.learning_rate, 0, ends="()")
@@ -203,7 +165,7 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         if self.colsample_bytree is not None:
             check_number("colsample_bytree", self.colsample_bytree, 0, 1, ends="(]")
         for name in ("reg_alpha", "reg_lambda"):
-            check_number(name, getattr(self, name), 0, ends="[)")
+            check_number(name, vars(self)[name], 0, ends="[)")
         check_flags(progress=self.progress)
 
     @property
@@ -231,70 +193,52 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
             parameters["monotone_constraints"] = directions
         return parameters
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> _Task:
-        data, certifying = self._read(X, y, sample_weight, sensitive_features), None
-        random = check_random_state(self.random_state)
-        if self.confidence is not None:
-            data, rest = map(data.take, certification_split(data.targets, random))
-        features, columns = learn_columns(data)
-        schema, matrix = features.schema, tree_matrix(features)
-        if self.confidence is not None:
-            certifying = tree_matrix(rest.encode(schema)), rest.targets
-        targets, rates, seed = data.targets, self._bound.rates, random.randint(2**31 - 1)
-        parameters = self._tree_parameters(len(targets), schema, seed)
-        categorical, n_threads = categorical_columns(schema), self._n_threads
-        rows = on_threads(n_threads, lambda: BinnedRows(matrix, categorical, parameters))
-        by_class = class_weights(data, self.class_weight)
-        schedule = Schedule(
-            self.n_estimators,
-            float(self.learning_rate),
-            self.early_stopping_rounds,
-            n_threads,
-            self.progress,
+    def prepare(
+        self,
+        X: Table,
+        y: Column,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sensitive_features: GroupData | None = None,
+    ) -> BoostTraining:
+        """Read the rows, and grow the labels' trees: the part of ``fit`` that a sweep shares."""
+        self._check_parameters()
+        bound, random = self._bound(), check_random_state(self.random_state)
+        needs_pos_label = bound.needs_pos_label or self.threshold != 0.5
+        sample = self._read(
+            X, sample_weight, needs_pos_label, y=y, sensitive_features=sensitive_features
         )
+        check_comparable(sample, bound.rates)
+        sample, held_out = set_aside(sample, self.confidence, random)
+        features, columns = learn_columns(sample)
+        parameters = self._tree_parameters(len(sample), features.schema, random.randint(2**31 - 1))
+        matrix, categorical = tree_matrix(features), categorical_columns(features.schema)
+        rows = on_threads(self._n_threads, lambda: BinnedRows(matrix, categorical, parameters))
+        growth = self.n_estimators, float(self.learning_rate), self.early_stopping_rounds
+        schedule = Schedule(*growth, self.validation_fraction, self._n_threads, self.progress)
+        costs = Costs.read(sample, self.threshold, self.class_weight)
+        solver = BoostSolver(rows, sample.outcomes, bound.rates, costs, schedule)
+        return BoostTraining(features.schema, columns, solver, costs, held_out)
 
-        @functools.cache
-        def solver(fraction: float | None) -> BoostSolver:
-            parts = held_parts(targets, rates, fraction, self.n_estimators, seed)
-            return BoostSolver(rows, targets, parts, rates, self.threshold, by_class, schedule)
-
-        return _Task(
-            data,
-            schema,
-            columns,
-            solver(self.validation_fraction),
-            lambda: solver(1 / 3),
-            certifying,
+    def fit_prepared(self, prepared: BoostTraining) -> Self:
+        """Solve, check and store: the rest of ``fit``."""
+        bound, sample = self._bound(), prepared.solver.sample
+        met = meet_bound(prepared, bound, self.confidence)
+        self._remember(sample, prepared.schema)
+        self._model, self._cutoff = met.model.text, sample.sign * prepared.costs.cutoff
+        self.validation_difference_, self.validation_ratio_ = reported_gaps(
+            sample, met.tables, bound.rates
         )
-
-    def _fit(self, prepared: _Task) -> None:
-        self._remember(prepared.data, prepared.schema)
-        trees, (self.validation_difference_, self.validation_ratio_) = self._meet_bound(
-            functools.partial(self._attempt, prepared),
-            lambda trees, matrix: self._selects(raw_scores(trees.text, matrix, self._n_threads)),
-            prepared.certifying,
-        )
-        self._model = trees.text
-        self.n_folds_ = len(trees.solver.folds)
-        self.n_estimators_ = sum(fold.ensembles[0].n_trees for fold in trees.solver.folds)
+        self.n_folds_, self.n_estimators_ = met.model.n_folds, met.model.n_label_trees
         self.n_trees_ = self._model.count("\nTree=")
+        return self
 
-    def _attempt(self, task: _Task, bound: Bound) -> Attempt[_Trees]:
-        """If the folds' mean would not keep the bound, trees are grown again without folds."""
-        solver, mixture = task.solver, task.solver.solve(bound)
-        if solver.mean_breaks(bound, mixture):
-            solver = task.one_part()
-            mixture = solver.solve(bound)
-        tables = solver.held.tables(self._selects(self._sign * solver.held_scores(mixture)))
-        terms = [(ensemble, self._sign * weight) for ensemble, weight in solver.terms(mixture)]
-        trees = _Trees(weighted_sum(terms, self._sign * mixture.offset, task.columns), solver)
-        return Attempt(trees, "the validation rows", solver.held, tables, solver.free_tables)
+    def default_sweep(self, prepared: BoostTraining, n_points: int) -> tuple[str, list[float]]:
+        """The bound, from none to a tight one."""
+        return self._bound().sweep(prepared.solver.free_tables, n_points)
 
     def _log_odds(self, features: Features) -> np.ndarray:
         return raw_scores(self._model, tree_matrix(features), self._n_threads)
-
-    def _unconstrained_tables(self, prepared: _Task) -> list[np.ndarray]:
-        return prepared.solver.free_tables
 
     @property
     def booster_(self) -> Any:
@@ -306,7 +250,7 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         self._check_fitted()
         return import_lightgbm().Booster(model_str=self._model)
 
-    def booster_input(self, X: Any) -> Any:
+    def booster_input(self, X: Table) -> Any:
         """The rows as ``booster_`` reads them.
 
         Parameters
@@ -318,7 +262,7 @@ class FairGradientBoostingClassifier(BoundedMixin, ScoringClassifier):
         DataFrame, or a sparse matrix if ``X`` is one
             The columns that the model uses, in training order, with text as ``category``.
         """
-        matrix = tree_matrix(self._encode(X))
+        matrix = tree_matrix(self.encode(X))
         if sparse.issparse(matrix):
             return matrix
         names = [column_name(self._schema, p) for p in feature_positions(self._schema)]

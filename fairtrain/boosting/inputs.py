@@ -1,6 +1,5 @@
 """What LightGBM reads: one matrix, what its columns are, and the monotone constraints."""
 
-import itertools
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,25 +8,27 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..core.columns import as_builtin, as_column, factorize, take_rows
-from ..core.features import Features, Schema, column_name, columns_at, feature_positions
-from ..core.levels import RARE, level_name
-from ..core.missing import count_by_column, filled
-from ..core.notices import listing
-from ..core.training import Targets, TrainingSet
-from ..solvers.boost_text import Columns
+from ..data.columns import as_builtin, as_column, factorize, take_rows
+from ..data.features import Features
+from ..data.levels import RARE, level_name
+from ..data.missing import count_by_column, filled
+from ..data.sample import Sample
+from ..data.schema import Schema, column_name, feature_positions
+from ..data.tables import columns_at
+from ..utils.notices import listing
+from .model_text import TreeColumns
 
 # A split has nothing to learn from fewer missing numbers, and would send them an arbitrary way.
 _FEWEST_MISSING = 10
-_MEDIAN_ROWS = 1000
+_MEDIAN_ROWS = 1000  # they place a median to within about 2% of the rows
 
 
-def learn_columns(data: TrainingSet) -> tuple[Features, Columns]:
+def learn_columns(sample: Sample) -> tuple[Features, TreeColumns]:
     """The training features as the trees take them, and what the saved model says of them.
 
     A category column cannot tell LightGBM an unknown value from a missing one, so both are rare.
     """
-    features = data.features(keep_nan=True, missing_is_rare=True)
+    features = sample.features(keep_nan=True, missing_is_rare=True)
     schema, numeric = features.schema, features.numeric
     categorical = categorical_columns(schema)
     schema["typical"][:] = np.nan  # the trees themselves know the way of a NaN
@@ -38,16 +39,15 @@ def learn_columns(data: TrainingSet) -> tuple[Features, Columns]:
     typical = np.zeros(len(positions))
     categories: dict[int, list[object]] = {}
     typical[np.delete(np.arange(len(positions)), categorical)] = medians
-    given = dict(zip(feature_positions(data.schema), itertools.count()))
     for column, codes in zip(categorical, features.codes, strict=True):
         levels, categories[column] = schema["categories"][positions[column]], []
         if levels:
             is_last = levels[-1] == RARE
-            typical[column] = len(levels) - 1 if is_last else _typical_level(codes, data.targets)
-            cells = as_column(columns_at(data.X, [given[positions[column]]]), "X")
+            typical[column] = len(levels) - 1 if is_last else _typical_level(codes, sample)
+            cells = as_column(columns_at(sample.X, [positions[column]]), "X")
             categories[column] = _as_given(levels, codes, cells)
     names = [str(column_name(schema, position)) for position in positions]
-    return replace(features, numeric=numeric), Columns(names, typical.tolist(), categories)
+    return replace(features, numeric=numeric), TreeColumns(names, typical.tolist(), categories)
 
 
 def _medians(numeric: Any) -> np.ndarray:
@@ -61,11 +61,11 @@ def _medians(numeric: Any) -> np.ndarray:
     return medians
 
 
-def _typical_level(codes: np.ndarray, targets: Targets) -> int:
+def _typical_level(codes: np.ndarray, sample: Sample) -> int:
     """The level whose label rate is nearest to that of all rows."""
-    weight = 1.0 if targets.weight is None else targets.weight
-    sizes = np.bincount(codes, targets.weight)
-    rates = np.bincount(codes, weight * targets.positive) / sizes
+    weight = 1.0 if sample.weight is None else sample.weight
+    sizes = np.bincount(codes, sample.weight)
+    rates = np.bincount(codes, weight * sample.positive) / sizes
     return int(np.argmin(abs(rates - np.average(rates, weights=sizes))))
 
 

@@ -12,11 +12,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import clone
+from sklearn.base import BaseEstimator
 
-from ..core.columns import as_builtin
-from ..core.design import Design, linear_scores
-from ..core.features import Features, indicated, numeric_positions
-from ..metrics.models import fit_model
+from ..data.columns import as_builtin
+from ..data.design import Design, linear_scores
+from ..data.features import Features
+from ..data.schema import indicated, numeric_positions
+from ..foreign.calls import fit_model
 from .graph import Equation
 
 # With more indicators than this, a matrix is sparse.
@@ -115,7 +117,7 @@ def fit_equations(
     equations: list[Equation],
     rows: Variables,
     weight: np.ndarray | None,
-    estimator: Any,
+    estimator: BaseEstimator,
     *,
     intersectional: bool,
 ) -> list[Equation]:
@@ -171,9 +173,8 @@ def _least_squares(
 
 
 def _solve_directly(design: Design, targets: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    gram, sums = design.total(
-        lambda b: (b.gram(mass[b.rows]), b.sums(mass[b.rows] * targets[:, b.rows]))
-    )
+    (gram,) = design.total(lambda block, weights: [block.gram(weights)], design.split(mass))
+    sums = design.sums(mass * targets)
     # On a unit diagonal, the cut-off drops what is collinear and not what is merely small.
     scale = _column_sizes(np.diag(gram))
     return np.linalg.lstsq(gram / np.outer(scale, scale), (sums / scale).T, 1e-11)[0].T / scale
@@ -184,13 +185,13 @@ def _solve_iteratively(design: Design, target: np.ndarray, mass: np.ndarray) -> 
     from scipy.sparse.linalg import LinearOperator, lsmr
 
     root = np.sqrt(mass)
-    scale = _column_sizes(*design.total(lambda b: [b.squares(mass[b.rows])]))
+    scale = _column_sizes(*design.total(lambda block, x: [block.squares(x)], design.split(mass)))
 
     def scores(theta: np.ndarray) -> np.ndarray:
         return root * design.scores(theta / scale)
 
     def sums(values: np.ndarray) -> np.ndarray:
-        return design.total(lambda b: [b.sums(root[b.rows] * values[b.rows])])[0] / scale
+        return design.sums(root * values) / scale
 
     matrix = LinearOperator((design.n_rows, design.width), scores, sums, dtype=float)
     # Rounding can take it past the number of steps that exact arithmetic would need.

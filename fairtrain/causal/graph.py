@@ -16,8 +16,8 @@ from typing import Any
 
 from pandas.api.types import is_list_like
 
-from ..core.features import Schema, column_name, feature_positions
-from ..core.notices import listing
+from ..data.schema import Schema, column_name, feature_positions
+from ..utils.notices import listing
 
 Equation = dict[str, Any]
 

@@ -1,39 +1,42 @@
 """The estimator: residuals and counterfactuals in a causal model with additive noise."""
 
-import copy
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
 
-from ..core.columns import as_builtin, as_column, column_names, factorize, is_frame, spelling
-from ..core.estimator import GroupTransformerMixin, Learner, all_or_nothing
-from ..core.features import (
-    Features,
-    as_table,
-    columns_at,
-    completed,
-    encode_with_nan,
-    encoded_names,
-    indicated,
-    refuse_missing,
+from ..base.learner import NEEDS_GROUPS, Learner, all_or_nothing, fit_transform_given_groups
+from ..data.attribute import find_attribute
+from ..data.columns import (
+    Column,
+    Columns,
+    as_builtin,
+    as_column,
+    column_names,
+    factorize,
+    is_frame,
+    spelling,
 )
-from ..core.notices import listing
-from ..core.outcomes import drop_weightless
-from ..core.parameters import check_flags
-from ..core.stored import public
-from ..core.training import TrainingSet, read_training_set
+from ..data.features import Features, completed, encode_with_nan, refuse_missing
+from ..data.reader import InputRules
+from ..data.sample import Sample
+from ..data.schema import encoded_names, indicated
+from ..data.tables import GroupData, Matrix, Table, as_table, columns_at
+from ..utils.notices import listing
+from ..utils.parameters import check_flags
 from .equations import Cell, Groups, Variables, as_matrix, fit_equations
 from .graph import graph_names, read_graph
 
 
-@public("fairtrain")
-class CounterfactualResiduals(GroupTransformerMixin, Learner):
+@dataclass(repr=False, eq=False)
+class CounterfactualResiduals(TransformerMixin, Learner):
     """Replace each descendant of the group by the part that its parents do not explain.
 
     In the additive-noise model of Kusner, Loftus, Russell and Silva (2017), each descendant is
@@ -69,32 +72,36 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
         The groups seen in training.
     """
 
-    __metadata_request__fit: ClassVar = {"sensitive_features": True}
-    __metadata_request__transform: ClassVar = {"sensitive_features": True}
+    __metadata_request__fit: ClassVar = NEEDS_GROUPS
+    __metadata_request__transform: ClassVar = NEEDS_GROUPS
 
-    def __init__(
-        self,
-        parents: Mapping[Any, Any] | None = None,
-        *,
-        estimator: Any = None,
-        sensitive_columns: Any = None,
-        intersectional: bool = True,
-        missing_groups: str = "raise",
-    ) -> None:
-        self.parents = parents
-        self.estimator = estimator
-        self.sensitive_columns = sensitive_columns
-        self.intersectional = intersectional
-        self.missing_groups = missing_groups
+    parents: Mapping[Any, Any] | None = None
+    _: KW_ONLY
+    estimator: BaseEstimator | None = None
+    sensitive_columns: Columns = None
+    intersectional: bool = True
+    missing_groups: str = "raise"
 
     @property
     def needs_group_to_decide(self) -> bool:
         """Always true: a residual is taken from the group's expected value."""
         return True
 
+    @property
+    def _rules(self) -> InputRules:
+        # A counterfactual needs each row's whole group, however its parts enter the equations.
+        return InputRules(self.sensitive_columns, missing_groups=self.missing_groups)
+
+    fit_transform = fit_transform_given_groups
+
     @all_or_nothing
     def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, sensitive_features: Any = None
+        self,
+        X: Table,
+        y: Column | None = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sensitive_features: GroupData | None = None,
     ) -> Self:
         """Regress each descendant on its parents.
 
@@ -106,38 +113,21 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
             A weight of 2 counts as the row twice.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
             Each row's group, unless ``sensitive_columns`` names it in ``X``.
-
-        Returns
-        -------
-        self
         """
         check_flags(intersectional=self.intersectional)
         if _dense_table(X).shape[0] == 1:
             raise ValueError("Found 1 sample; rows of at least two groups are needed.")
-        # A counterfactual needs each row's whole group, however its parts enter the equations.
-        rules = copy.copy(self)
-        rules.intersectional = True
-        data = read_training_set(
-            rules,
-            X,
-            None,
-            sample_weight,
-            sensitive_features,
-            needs_pos_label=False,
-            needs_y=False,
-        )
-        (groups,) = data.targets.partitions
-        features = data.features()
-        self._remember(data, features.schema)
+        sample = self._read(X, sample_weight, sensitive_features=sensitive_features)
+        (groups,), features = sample.partitions, sample.features()
+        self._remember(sample, features.schema)
         names = graph_names(self._schema)
         self._group_names = [names[p] for p in self._schema["sensitive"]] or list(groups.columns)
         self.groups_ = groups.labels
-        self._restated = _restated_values(as_table(X), sample_weight, data, self._group_names)
+        self._restated = _attribute_values(sample, self._group_names)
         rows = self._variables(features, groups.codes, _known(features))
-        weight = data.targets.weight
         equations = read_graph(self.parents, self._schema, self._group_names)
         self._equations = fit_equations(
-            equations, rows, weight, self.estimator, intersectional=self.intersectional
+            equations, rows, sample.weight, self.estimator, intersectional=self.intersectional
         )
         self.descendants_ = [names[equation["column"]] for equation in self._equations]
         return self
@@ -149,14 +139,14 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
     def _variables(self, features: Features, codes: np.ndarray, known: np.ndarray) -> Variables:
         return Variables(features, Groups.of(self._group_names, self.groups_, codes), known)
 
-    def _read(self, X: Any, sensitive_features: Any) -> Variables:
+    def _new_rows(self, X: Table, sensitive_features: GroupData) -> Variables:
         given = encode_with_nan(self._feature_columns(_dense_table(X)), self._schema)
         refuse_missing(features := completed(given))
         features = replace(features, numeric=np.asarray(features.numeric, dtype=float))
         codes = self._group_codes(X, sensitive_features, self.groups_)
         return self._variables(features, codes, given.numeric == given.numeric)
 
-    def transform(self, X: Any, *, sensitive_features: Any = None) -> Any:
+    def transform(self, X: Table, *, sensitive_features: GroupData | None = None) -> Any:
         """The features with each descendant replaced by its residual.
 
         Parameters
@@ -171,7 +161,7 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
             The numeric columns in their order, then an indicator for each level of the others.
             With over 1,000 indicators it is a sparse array.
         """
-        actual = self._read(X, sensitive_features)
+        actual = self._new_rows(X, sensitive_features)
         residuals = actual.copy(actual.groups)
         for equation in self._equations:
             residual = residuals.descendant(equation)
@@ -179,7 +169,9 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
             residual *= actual.is_known(equation)  # less the group's mean, a stand-in would tell it
         return as_matrix(residuals.features)
 
-    def counterfactual(self, X: Any, group: Any, *, sensitive_features: Any = None) -> Any:
+    def counterfactual(
+        self, X: Table, group: Any, *, sensitive_features: GroupData | None = None
+    ) -> Any:
         """Each row as it would have been in another group, with its own noise.
 
         Parameters
@@ -197,7 +189,7 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
             A copy of ``X``, for any model that takes ``X``. The descendants are changed, and so
             are the sensitive columns if ``X`` has them. Rows already in the group are unchanged.
         """
-        actual = self._read(X, sensitive_features)
+        actual = self._new_rows(X, sensitive_features)
         setting = _read_setting(group, actual.groups)
         changed, columns = actual.copy(actual.groups.moved(setting)), {}
         for equation in self._equations:
@@ -223,7 +215,7 @@ class CounterfactualResiduals(GroupTransformerMixin, Learner):
         checked = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
         return encoded_names({**self._schema, "names": list(checked)})
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = False
         return tags
@@ -236,15 +228,14 @@ def _known(features: Features) -> np.ndarray:
     return known
 
 
-def _restated_values(
-    X: Any, sample_weight: Any, data: TrainingSet, names: list[Any]
-) -> dict[int, dict[Cell, Any]]:
+def _attribute_values(sample: Sample, names: list[Any]) -> dict[int, dict[Cell, Any]]:
     """For each column that restates the groups, its value in each: a counterfactual changes it."""
-    (groups,), found = data.targets.partitions, {}
+    (groups,), found = sample.partitions, {}
     cells = Groups.of(names, groups.labels, groups.codes).cells[:-1]
-    for position in data.restated:
-        (column,) = drop_weightless(sample_weight, X.shape[0], columns_at(X, [position]))[2]
-        codes, values = factorize(as_column(column, "X"))
+    for position in find_attribute(
+        sample.X, [groups], sample.groups, sample.schema["sensitive"] or None
+    ).restated:
+        codes, values = factorize(as_column(columns_at(sample.X, [position]), "X"))
         last = np.full(len(cells) + 1, -1)
         last[groups.codes[codes >= 0]] = codes[codes >= 0]
         values = [*map(as_builtin, values), None]
@@ -252,7 +243,7 @@ def _restated_values(
     return found
 
 
-def _dense_table(X: Any) -> Any:
+def _dense_table(X: Table) -> Any:
     if sparse.issparse(X):
         raise ValueError("Residuals are dense, so sparse X is not supported. Pass X.toarray().")
     return as_table(X)
@@ -279,7 +270,7 @@ def _read_setting(group: Any, groups: Groups) -> dict[int, Any]:
     return setting
 
 
-def _with_columns(X: Any, columns: dict[int, Any], names: list[Any] | None) -> Any:
+def _with_columns(X: Matrix, columns: dict[int, Any], names: list[Any] | None) -> Any:
     """A copy of X with new values, arrays or constants, at these training positions."""
     if not is_frame(X):
         result = X.astype(object if X.dtype == object else float)

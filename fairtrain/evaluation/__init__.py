@@ -1,14 +1,14 @@
 """Audits, frontiers and comparisons of any model, and the pages that record them."""
 
-from .audit_result import Audit
-from .auditing import audit
-from .comparison import Comparison
-from .flips import Flips, flip_test
-from .frontier import Frontier
-from .plots import COLORS
-from .proxies import Proxies, find_proxies
-from .report import Section, as_text, write_csv, write_page
-from .searches import compare, fairness_frontier
+from .audits.auditing import audit
+from .audits.flips import Flips, flip_test
+from .audits.proxies import Proxies, find_proxies
+from .audits.result import Audit
+from .pages.plots import COLORS
+from .pages.report import Section, as_text, write_csv, write_page
+from .searches.comparison import Comparison
+from .searches.frontier import Frontier
+from .searches.functions import compare, fairness_frontier
 
 __all__ = [
     "COLORS",

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.criteria import Rate, quotient
-from ..core.intervals import rate_limits
-from ..metrics.uncertainty import effective_table
+from ..parity.criteria import Rate, quotient
+from ..parity.intervals import rate_limits
+from ..parity.uncertainty import effective_table
 
 
-def gap_intervals(
+def format_1_intervals(
     tables: Sequence[np.ndarray],
     squares: Sequence[np.ndarray | None],
     rates: Sequence[Rate],

@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from ..metrics.models import parts
-from ..metrics.uncertainty import gap_intervals
-from . import format_1
+from ..data.columns import Label
+from ..foreign.structure import parts
+from ..parity.uncertainty import gap_intervals
+from .format_1 import format_1_intervals
 
 Record = dict[str, Any]
 
 
 def gap_method(record: Record) -> Callable[..., tuple[float, float, float, float]]:
-    return format_1.gap_intervals if record.get("format") == 1 else gap_intervals
+    return format_1_intervals if record.get("format") == 1 else gap_intervals
 
 
 def storable(value: Any) -> Any:
@@ -29,7 +30,7 @@ def storable(value: Any) -> Any:
     return re.sub(r" at 0x[0-9A-Fa-f]+", "", str(value))
 
 
-def group_name(label: Any) -> Any:
+def group_name(label: Label) -> Any:
     """One name for an intersection. Quotes keep ("a & b", "c") apart from ("a", "b & c")."""
     if not isinstance(label, tuple):
         return label

@@ -1,79 +1,54 @@
-"""What the linear learners share: from a training set to a loss, and from a solution to a model."""
+"""What the linear learners share: from a sample to an objective, and from a solution to a model."""
 
 from dataclasses import dataclass
-from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from ..core.design import Design, linear_scores
-from ..core.estimator import ScoringClassifier
-from ..core.features import (
-    Features,
-    completed,
-    encode_with_nan,
-    encoded_names,
-    indicated,
-    refuse_missing,
-)
-from ..core.notices import warn
-from ..core.parameters import check_flags, check_integer, check_number
-from ..core.training import Targets, TrainingSet, class_weights
-from ..solvers.problem import LogLoss
+from ..base.classifier import ScoringClassifier
+from ..data.design import Design, linear_scores
+from ..data.features import Features, completed, encode_with_nan, refuse_missing
+from ..data.sample import Sample
+from ..data.schema import encoded_names, indicated
+from ..data.tables import Table
+from ..optimize.objective import Objective
+from ..parity.costs import Costs
+from ..utils.notices import warn
+from ..utils.parameters import check_flags, check_integer, check_number
 
 
-@dataclass
-class LinearTask:
-    """A training set, read and encoded once, with the solver that a sweep keeps warm."""
+@dataclass(frozen=True)
+class LinearRows:
+    """A sample, read and encoded once, and the objective over it."""
 
-    data: TrainingSet
+    sample: Sample
     features: Features
-    loss: LogLoss
-    solver: Any = None
-
-    @classmethod
-    def of(cls, estimator: Any, data: TrainingSet) -> Self:
-        features = data.features()
-        by_class = class_weights(data, getattr(estimator, "class_weight", None))
-        weight = data.targets.loss_weights(by_class)
-        design = Design.of(features, bool(estimator.fit_intercept))
-        if not design.width:
-            raise ValueError("X has no usable columns, and fit_intercept is False.")
-        design = design.compressed()
-        return cls(data, features, LogLoss(design, data.targets.positive, weight, estimator.C))
-
-    @property
-    def design(self) -> Design:
-        return self.loss.design
-
-    @property
-    def targets(self) -> Targets:
-        return self.data.targets
+    objective: Objective
 
     def tables(self, theta: np.ndarray) -> list[np.ndarray]:
         """The confusion tables of deciding by the sign of the scores."""
-        return self.targets.tables(self.design.scores(theta) > 0)
+        return self.sample.tables(self.objective.design.scores(theta) > 0)
 
 
 class LinearClassifier(ScoringClassifier):
     """A logistic model. Solvers work with the log-odds of ``pos_label``; ``coef_`` does not."""
 
-    C: float
-    fit_intercept: bool
-    tol: float
-    max_iter: int
-
-    def _check_parameters(self) -> None:
+    def _rows(self, sample: Sample, costs: Costs) -> LinearRows:
         check_number("C", self.C, 0, np.inf, ends="(]")
         check_number("tol", self.tol, 0, 1, ends="()")
         check_integer("max_iter", self.max_iter, 1)
         check_flags(fit_intercept=self.fit_intercept)
+        features = sample.features()
+        design = Design.of(features, bool(self.fit_intercept), sample.outcomes)
+        if not design.width:
+            raise ValueError("X has no usable columns, and fit_intercept is False.")
+        return LinearRows(sample, features, Objective(design.compressed(), self.C, costs))
 
-    def _store(self, task: LinearTask, theta: np.ndarray, n_iter: int, converged: bool) -> None:
-        self._remember(task.data, task.features.schema)
-        weights, intercept = task.design.to_coefficients(self._sign * theta)
+    def _store(self, rows: LinearRows, theta: np.ndarray, n_iter: int, converged: bool) -> None:
+        self._remember(rows.sample, rows.features.schema)
+        weights, intercept = rows.objective.design.to_coefficients(rows.sample.sign * theta)
         self.coef_, self.intercept_ = weights[None, :], np.array([intercept])
-        self.n_iter_ = max(n_iter, 1)
+        self._cutoff, self.n_iter_ = rows.sample.sign * rows.objective.costs.cutoff, max(n_iter, 1)
         if not converged:
             warn(
                 f"{type(self).__name__} stopped short of its optimum after {n_iter} iterations. "
@@ -99,7 +74,8 @@ class LinearClassifier(ScoringClassifier):
         refuse_missing(features := completed(features))
         return linear_scores(features, *coefficients)
 
-    def _encode(self, X: Any) -> Features:
+    def encode(self, X: Table | Features) -> Features:
+        """New rows in a form that each model of one sweep takes in place of ``X``."""
         if isinstance(X, Features):
             return X
         return encode_with_nan(self._feature_columns(X), self._schema)

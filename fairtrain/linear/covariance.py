@@ -1,62 +1,61 @@
 """Zafar's covariance-constrained logistic regression."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..core.bounds import BoundNotMetError
-from ..core.criteria import Criterion, Rate, is_symmetric, rates_of
-from ..core.diagnostics import check_comparable, may_be_useless, reported_gaps, warn_if_useless
-from ..core.estimator import GroupFitMixin
-from ..core.features import encoded_names
-from ..core.notices import warn
-from ..core.parameters import check_choice, check_flags, check_number
-from ..core.stored import public
-from ..core.training import read_training_set
-from ..solvers.cells import Cells
-from ..solvers.covariance import Covariances, has_covariance_form
-from ..solvers.reference import CvxpySolver
-from ..solvers.zafar import CovarianceFit, CovarianceSolver
-from .base import LinearClassifier, LinearTask
+from ..base.learner import NEEDS_GROUPS
+from ..data.columns import Column, Columns, Label
+from ..data.schema import encoded_names
+from ..data.tables import GroupData, Table
+from ..exceptions import BoundNotMetError
+from ..parity.costs import ClassWeight, Costs
+from ..parity.criteria import Criterion, Rate, is_symmetric, rates_of
+from ..parity.diagnostics import check_comparable, may_be_useless, reported_gaps, warn_if_useless
+from ..utils.notices import warn
+from ..utils.parameters import check_choice, check_flags, check_number
+from .base import LinearClassifier, LinearRows
+from .covariance_problem import Covariances
+from .covariance_solver import CovarianceFit, CovarianceSolver
+from .cvxpy_reference import CvxpySolver
 
 # Each solver, and how far beyond the bound its own tolerances may leave a covariance.
-_SOLVERS = {"newton": (CovarianceSolver, 1e-8), "cvxpy": (CvxpySolver, 1e-6)}
+_SOLVERS: dict[str, tuple[type[CovarianceSolver | CvxpySolver], float]] = {
+    "newton": (CovarianceSolver, 1e-8),
+    "cvxpy": (CvxpySolver, 1e-6),
+}
 
 
-class CovarianceModel(GroupFitMixin, LinearClassifier):
-    """What both of Zafar's forms share."""
+@dataclass(frozen=True)
+class CovarianceTraining:
+    """The rows and the solver of either of Zafar's forms."""
 
-    def _read(
-        self, arguments: Sequence[Any], rates: Sequence[Rate], solver: type, needs_pos_label: bool
-    ) -> LinearTask:
-        data = read_training_set(self, *arguments, needs_pos_label=needs_pos_label)
-        task = LinearTask.of(self, data)
-        cells = Cells(task.targets)
-        check_comparable(task.targets, cells.tables(cells.totals), rates)
-        covariances = Covariances.of(task.design, cells, rates)
-        task.solver = solver(task.loss, covariances, self.tol, self.max_iter)
-        return task
+    rows: LinearRows
+    rates: Sequence[Rate]
+    solver: CovarianceSolver | CvxpySolver
 
-    def _store_fit(self, task: LinearTask, fit: CovarianceFit, rates: Sequence[Rate]) -> None:
-        self._store(task, fit.theta, fit.n_iter, fit.converged)
-        self.objective_ = fit.objective
-        self.covariance_ = float(np.abs(fit.covariances).max())
-        scores = task.design.scores(fit.theta)
-        if task.solver.covariances.rest_on_outliers(scores, fit.covariances):
+    def report(self, fit: CovarianceFit) -> tuple[float, float, float]:
+        """The largest covariance, the difference and the ratio; with a warning if they mislead."""
+        objective, sample = self.rows.objective, self.rows.sample
+        scores = objective.design.scores(fit.theta)
+        if self.solver.covariances.rest_on_outliers(scores, fit.covariances):
             warn(
                 "The covariance is this small only because a few rows were given enormous scores, "
                 "which does nothing for the groups' rates. Some rare category or outlier separates "
                 "the classes: lower C, or merge rare categories."
             )
-        tables = task.targets.tables(scores > 0)
-        self.train_difference_, self.train_ratio_ = reported_gaps(self, tables, rates)
-        if may_be_useless(tables[0]):
-            warn_if_useless(tables[0], task.tables(task.solver.rough_unconstrained())[0])
+        tables = sample.tables(scores > 0)
+        if may_be_useless(tables[0], objective.costs):
+            free = self.rows.tables(self.solver.rough_unconstrained())
+            warn_if_useless(tables[0], free[0], objective.costs)
+        return float(np.abs(fit.covariances).max()), *reported_gaps(sample, tables, self.rates)
 
 
-@public("fairtrain")
-class CovarianceLogisticRegression(CovarianceModel):
+@dataclass(repr=False, eq=False)
+class CovarianceLogisticRegression(LinearClassifier):
     """Logistic regression with a bound on the covariance between group and score.
 
     The method of Zafar, Valera, Gomez Rodriguez and Gummadi (2017). The covariance is a proxy:
@@ -100,68 +99,79 @@ class CovarianceLogisticRegression(CovarianceModel):
     objective_ : float
         The mean log loss with its penalty.
     classes_, pos_label_, n_iter_, n_features_in_, feature_names_in_
+
+    See Also
+    --------
+    MinimumCovarianceLogisticRegression : Bound the loss instead.
+
+    References
+    ----------
+    Zafar, Valera, Gomez Rodriguez and Gummadi, "Fairness constraints", AISTATS 2017, and
+    "Fairness beyond disparate treatment and disparate impact", WWW 2017.
+
+    Examples
+    --------
+    >>> X, y, group = [[0], [1], [2], [3]], [0, 1, 0, 1], [0, 1, 1, 0]
+    >>> CovarianceLogisticRegression().fit(X, y, sensitive_features=group).covariance_ < 1e-8
+    True
     """
 
-    _path_parameters = ("max_covariance",)
+    __metadata_request__fit: ClassVar = NEEDS_GROUPS
+    sweep_parameters = ("max_covariance",)
 
-    def __init__(
+    criterion: Criterion = "demographic_parity"
+    max_covariance: float = 0.0
+    _: KW_ONLY
+    relative: bool = False
+    C: float = 1.0
+    solver: str = "newton"
+    class_weight: ClassWeight = None
+    fit_intercept: bool = True
+    warm_start: bool = False
+    tol: float = 1e-9
+    max_iter: int = 500
+    sensitive_columns: Columns = None
+    use_sensitive_columns: bool = False
+    intersectional: bool = True
+    missing_groups: str = "raise"
+    pos_label: Label = None
+
+    def prepare(
         self,
-        criterion: Criterion = "demographic_parity",
-        max_covariance: float = 0.0,
+        X: Table,
+        y: Column,
+        sample_weight: ArrayLike | None = None,
         *,
-        relative: bool = False,
-        C: float = 1.0,
-        solver: str = "newton",
-        class_weight: Any = None,
-        fit_intercept: bool = True,
-        warm_start: bool = False,
-        tol: float = 1e-9,
-        max_iter: int = 500,
-        sensitive_columns: Any = None,
-        use_sensitive_columns: bool = False,
-        intersectional: bool = True,
-        missing_groups: str = "raise",
-        pos_label: Any = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_covariance = max_covariance
-        self.relative = relative
-        self.C = C
-        self.solver = solver
-        self.class_weight = class_weight
-        self.fit_intercept = fit_intercept
-        self.warm_start = warm_start
-        self.tol = tol
-        self.max_iter = max_iter
-        self.sensitive_columns = sensitive_columns
-        self.use_sensitive_columns = use_sensitive_columns
-        self.intersectional = intersectional
-        self.missing_groups = missing_groups
-        self.pos_label = pos_label
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_number("max_covariance", self.max_covariance, 0)
+        sensitive_features: GroupData | None = None,
+    ) -> CovarianceTraining:
+        """Read the rows: the part of ``fit`` that a sweep shares."""
         check_choice("solver", self.solver, list(_SOLVERS))
         check_flags(relative=self.relative, warm_start=self.warm_start)
-        if not all(map(has_covariance_form, rates_of(self.criterion))):
+        rates = rates_of(self.criterion)
+        if any(rate.conditions_on_decisions for rate in rates):
             raise ValueError(
                 f"criterion={self.criterion!r} compares precision, which has no covariance form. "
                 "Use FairLogisticRegression, which takes every criterion."
             )
+        sample = self._read(
+            X, sample_weight, not is_symmetric(rates), y=y, sensitive_features=sensitive_features
+        )
+        check_comparable(sample, rates)
+        rows = self._rows(sample, Costs.read(sample, 0.5, self.class_weight))
+        covariances = Covariances.of(rows.objective.design, rates)
+        solver = _SOLVERS[self.solver][0](rows.objective, covariances, self.tol, self.max_iter)
+        return CovarianceTraining(rows, rates, solver)
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> LinearTask:
-        rates = rates_of(self.criterion)
-        arguments = X, y, sample_weight, sensitive_features
-        return self._read(arguments, rates, _SOLVERS[self.solver][0], not is_symmetric(rates))
-
-    def _fit(self, task: LinearTask) -> None:
-        start, covariances = self._start(task), task.solver.covariances
-        sizes = np.full(len(covariances.keys), float(self.max_covariance))
+    def fit_prepared(self, prepared: CovarianceTraining) -> Self:
+        """Solve, check and store: the rest of ``fit``."""
+        check_number("max_covariance", self.max_covariance, 0)
+        solver, start = prepared.solver, self._start(prepared.rows)
+        sizes = np.full(len(solver.covariances.keys), float(self.max_covariance))
         if self.relative and self.max_covariance < np.inf:
-            free = task.solver.unconstrained(start)
-            sizes *= covariances.largest_of_each_rate(free.covariances)
-        fit = task.solver.solve(sizes, start)
+            sizes *= solver.covariances.largest_of_each_rate(
+                solver.unconstrained(start).covariances
+            )
+        fit = solver.solve(sizes, start)
         excess = np.abs(fit.covariances) - sizes
         if not excess.max() <= _SOLVERS[self.solver][1]:
             worst = excess.argmax()
@@ -170,27 +180,24 @@ class CovarianceLogisticRegression(CovarianceModel):
                 f"{abs(fit.covariances[worst]):.3g}, above the bound of {sizes[worst]:.3g}. "
                 "Raise max_iter or max_covariance."
             )
-        self._store_fit(task, fit, rates_of(self.criterion))
+        self._store(prepared.rows, fit.theta, fit.n_iter, fit.converged)
+        self.covariance_, self.train_difference_, self.train_ratio_ = prepared.report(fit)
+        self.objective_ = fit.objective
+        return self
 
-    def _start(self, task: LinearTask) -> np.ndarray | None:
+    def _start(self, rows: LinearRows) -> np.ndarray | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        if not np.array_equal(self.coef_names_, encoded_names(task.features.schema)):
+        if not np.array_equal(self.coef_names_, encoded_names(rows.features.schema)):
             return None
-        return self._sign * task.design.from_coefficients(self.coef_[0], self.intercept_[0])
+        return rows.sample.sign * rows.objective.design.from_coefficients(
+            self.coef_[0], self.intercept_[0]
+        )
 
-    def _sweep(
-        self,
-        X: Any,
-        y: Any,
-        n_points: int,
-        sample_weight: Any = None,
-        sensitive_features: Any = None,
-    ) -> tuple[str, list[float]]:
-        self._check_parameters()
+    def default_sweep(self, prepared: CovarianceTraining, n_points: int) -> tuple[str, list[float]]:
+        """The bound, in even steps from the unconstrained covariance to 0."""
         shares = np.linspace(1, 0, n_points)
         if self.relative:
             return "max_covariance", shares.tolist()
-        task = self._prepare(X, y, sample_weight, sensitive_features)
-        largest = np.abs(task.solver.unconstrained().covariances).max()
+        largest = np.abs(prepared.solver.unconstrained().covariances).max()
         return "max_covariance", [np.inf, *(shares[1:] * largest).tolist()]

@@ -1,34 +1,65 @@
 """Logistic regression under a bound in the reported metric."""
 
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..core.bounded import Attempt, BoundedMixin
-from ..core.bounds import Bound
-from ..core.certify import certification_split
-from ..core.criteria import Criterion
-from ..core.design import linear_scores
-from ..core.features import Features
-from ..core.stored import public
-from ..core.training import Targets, class_weights
-from ..solvers.cells import Cells
-from ..solvers.rates import RateFit, RateSolver
-from .base import LinearClassifier, LinearTask
+from ..base.bounded import Attempt, checked_bound, meet_bound
+from ..base.classifier import selects
+from ..base.learner import NEEDS_GROUPS
+from ..data.columns import Column, Columns, Label
+from ..data.design import linear_scores
+from ..data.features import Features
+from ..data.sample import Sample
+from ..data.tables import GroupData, Table
+from ..optimize.rate_solver import RateFit, RateSolver
+from ..parity.bound import Bound
+from ..parity.certify import set_aside
+from ..parity.constraints import tightened
+from ..parity.costs import ClassWeight, Costs
+from ..parity.criteria import Criterion
+from ..parity.diagnostics import check_comparable, reported_gaps
+from ..utils.parameters import Seed
+from .base import LinearClassifier, LinearRows
 
 
-@dataclass
-class _Task:
-    """The rows to fit on and, under ``confidence``, the rows set aside."""
+@dataclass(frozen=True)
+class LinearTraining:
+    """The ``BoundedTraining`` of a linear model, whose bound is met on its own rows."""
 
-    fitting: LinearTask
-    held_out: tuple[Features, Targets] | None
+    rows_name: ClassVar[str] = "the training rows"
+
+    rows: LinearRows
+    solver: RateSolver
+    costs: Costs
+    held_out: Sample | None
+
+    def attempt(self, bound: Bound, share: float) -> Attempt[RateFit]:
+        constraints = tightened(bound.constraints(self.solver.free_tables), share)
+        # A lower temperature only fits the rows' noise, which certification would not keep.
+        fit = self.solver.solve(constraints, thorough=self.held_out is None)
+        tables = self.rows.sample.tables(self._decisions(fit, self.rows.features))
+        return Attempt(fit, self.rows.sample, tables, self.solver.free_tables)
+
+    def held_out_decisions(self, model: RateFit) -> np.ndarray:
+        return self._decisions(model, self._held_out_features)
+
+    @cached_property
+    def _held_out_features(self) -> Features:
+        assert self.held_out is not None
+        return self.held_out.encode(self.rows.features.schema)
+
+    def _decisions(self, fit: RateFit, features: Features) -> np.ndarray:
+        sign = self.rows.sample.sign
+        coefficients = self.solver.design.to_coefficients(sign * fit.theta)
+        return selects(linear_scores(features, *coefficients), sign, self.costs)
 
 
-@public("fairtrain")
-class FairLogisticRegression(BoundedMixin, LinearClassifier):
+@dataclass(repr=False, eq=False)
+class FairLogisticRegression(LinearClassifier):
     """One deterministic linear model whose decisions meet a bound in the metric you report.
 
     After ``fit``, ``parity_difference`` and ``parity_ratio`` of ``predict`` on the training rows
@@ -72,80 +103,77 @@ class FairLogisticRegression(BoundedMixin, LinearClassifier):
         The gaps on the rows that the coefficients were fitted to. The ratio is NaN if the labels
         leave ``pos_label`` open.
     classes_, pos_label_, n_iter_, n_features_in_, feature_names_in_
+
+    See Also
+    --------
+    FairGradientBoostingClassifier : The same bound with boosted trees.
+
+    Examples
+    --------
+    >>> from fairtrain.datasets import load_german
+    >>> german = load_german()
+    >>> X, y, age = german.data, german.target, german.sensitive_features["age_group"]
+    >>> model = FairLogisticRegression(min_ratio=0.95).fit(X, y, sensitive_features=age)
+    >>> model.train_ratio_ >= 0.95
+    True
     """
 
-    def __init__(
+    __metadata_request__fit: ClassVar = NEEDS_GROUPS
+    sweep_parameters = ("max_difference", "min_ratio")
+
+    criterion: Criterion = "demographic_parity"
+    max_difference: float | None = None
+    min_ratio: float | None = None
+    _: KW_ONLY
+    confidence: float | None = None
+    threshold: float = 0.5
+    C: float = 1.0
+    class_weight: ClassWeight = None
+    fit_intercept: bool = True
+    tol: float = 1e-9
+    max_iter: int = 500
+    random_state: Seed = 0
+    sensitive_columns: Columns = None
+    use_sensitive_columns: bool = False
+    intersectional: bool = True
+    missing_groups: str = "raise"
+    pos_label: Label = None
+
+    def _bound(self) -> Bound:
+        limits = self.criterion, self.max_difference, self.min_ratio
+        return checked_bound(*limits, self.threshold, self.confidence)
+
+    def prepare(
         self,
-        criterion: Criterion = "demographic_parity",
-        max_difference: float | None = None,
-        min_ratio: float | None = None,
+        X: Table,
+        y: Column,
+        sample_weight: ArrayLike | None = None,
         *,
-        confidence: float | None = None,
-        threshold: float = 0.5,
-        C: float = 1.0,
-        class_weight: Any = None,
-        fit_intercept: bool = True,
-        tol: float = 1e-9,
-        max_iter: int = 500,
-        random_state: Any = 0,
-        sensitive_columns: Any = None,
-        use_sensitive_columns: bool = False,
-        intersectional: bool = True,
-        missing_groups: str = "raise",
-        pos_label: Any = None,
-    ) -> None:
-        self.criterion = criterion
-        self.max_difference = max_difference
-        self.min_ratio = min_ratio
-        self.confidence = confidence
-        self.threshold = threshold
-        self.C = C
-        self.class_weight = class_weight
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.random_state = random_state
-        self.sensitive_columns = sensitive_columns
-        self.use_sensitive_columns = use_sensitive_columns
-        self.intersectional = intersectional
-        self.missing_groups = missing_groups
-        self.pos_label = pos_label
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        self._check_bound()
-
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> _Task:
-        data, held = self._read(X, y, sample_weight, sensitive_features), None
-        if self.confidence is not None:
-            data, held = map(data.take, certification_split(data.targets, self.random_state))
-        task = LinearTask.of(self, data)
-        by_class = class_weights(data, self.class_weight)
-        task.solver = RateSolver(
-            task.loss, Cells(task.targets), self.threshold, by_class, self.tol, self.max_iter
+        sensitive_features: GroupData | None = None,
+    ) -> LinearTraining:
+        """Read the rows, and fit without the bound: the part of ``fit`` that a sweep shares."""
+        bound = self._bound()
+        needs_pos_label = bound.needs_pos_label or self.threshold != 0.5
+        sample = self._read(
+            X, sample_weight, needs_pos_label, y=y, sensitive_features=sensitive_features
         )
-        if held is None:
-            return _Task(task, None)
-        return _Task(task, (held.encode(task.features.schema), held.targets))
+        check_comparable(sample, bound.rates)
+        sample, held_out = set_aside(sample, self.confidence, self.random_state)
+        costs = Costs.read(sample, self.threshold, self.class_weight)
+        rows = self._rows(sample, costs)
+        solver = RateSolver(rows.objective, tol=self.tol, max_iter=self.max_iter)
+        return LinearTraining(rows, solver, costs, held_out)
 
-    def _fit(self, prepared: _Task) -> None:
-        task = prepared.fitting
-        self._remember(task.data, task.features.schema)
-        fit, (self.train_difference_, self.train_ratio_) = self._meet_bound(
-            partial(self._attempt, task), partial(self._decide, task), prepared.held_out
+    def fit_prepared(self, prepared: LinearTraining) -> Self:
+        """Solve, check and store: the rest of ``fit``."""
+        bound = self._bound()
+        met = meet_bound(prepared, bound, self.confidence)
+        self._store(prepared.rows, met.model.theta, met.model.n_iter, met.model.converged)
+        self.train_difference_, self.train_ratio_ = reported_gaps(
+            met.sample, met.tables, bound.rates
         )
-        self._store(task, fit.theta, fit.n_iter, fit.converged)
+        return self
 
-    def _attempt(self, task: LinearTask, bound: Bound) -> Attempt[RateFit]:
-        # A search among single rows only fits their noise, which certification would not keep.
-        fit = task.solver.solve(bound, thorough=self.confidence is None)
-        tables = task.targets.tables(self._decide(task, fit, task.features))
-        return Attempt(fit, "the training rows", task.targets, tables, task.solver.free_tables)
-
-    def _decide(self, task: LinearTask, fit: RateFit, features: Features) -> np.ndarray:
-        """Who gets ``pos_label``, by the very arithmetic of ``predict``."""
-        log_odds = linear_scores(features, *task.design.to_coefficients(self._sign * fit.theta))
-        return self._selects(log_odds)
-
-    def _unconstrained_tables(self, prepared: _Task) -> list[np.ndarray]:
-        return prepared.fitting.solver.free_tables
+    def default_sweep(self, prepared: LinearTraining, n_points: int) -> tuple[str, list[float]]:
+        """The bound, from none to a tight one."""
+        return self._bound().sweep(prepared.solver.free_tables, n_points)

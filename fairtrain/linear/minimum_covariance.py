@@ -1,23 +1,29 @@
 """Zafar's accuracy-constrained forms."""
 
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..core.criteria import rates_of
-from ..core.labels import resolve_label
-from ..core.parameters import check_flags, check_number
-from ..core.stored import public
-from ..solvers.per_row import MAX_WIDTH, solve_per_row
-from ..solvers.zafar import CovarianceSolver
-from .base import LinearTask
-from .covariance import CovarianceModel
+from ..base.learner import NEEDS_GROUPS
+from ..data.columns import Column, Columns, Label
+from ..data.labels import resolve_label
+from ..data.tables import GroupData, Table
+from ..parity.costs import ClassWeight, Costs
+from ..parity.criteria import rates_of
+from ..utils.parameters import check_flags, check_number
+from .base import LinearClassifier, LinearRows
+from .covariance import CovarianceTraining
+from .covariance_problem import Covariances
+from .covariance_solver import CovarianceSolver
+from .per_row import MAX_WIDTH, solve_per_row
 
 _RATES = rates_of("demographic_parity")
 
 
-@public("fairtrain")
-class MinimumCovarianceLogisticRegression(CovarianceModel):
+@dataclass(repr=False, eq=False)
+class MinimumCovarianceLogisticRegression(LinearClassifier):
     """The logistic regression with the least covariance that a loss budget can buy.
 
     It minimises the largest covariance between a group and the score; among equally fair models
@@ -36,7 +42,8 @@ class MinimumCovarianceLogisticRegression(CovarianceModel):
         The decision that people want, for ``per_row``. Defaults to ``pos_label``; in COMPAS, fraud
         or default it is the other label.
     C, class_weight, fit_intercept, tol, max_iter
-        As in ``CovarianceLogisticRegression``.
+        The inverse L2 penalty, the classes' weights in the loss, the intercept, and the solver's
+        relative tolerance and limit.
     sensitive_columns, use_sensitive_columns, intersectional, missing_groups, pos_label
         The input rules that all learners share; see the guide.
 
@@ -49,96 +56,104 @@ class MinimumCovarianceLogisticRegression(CovarianceModel):
     favored_groups_ : list
         With ``per_row``, the favoured group: one, or one for each column that is bounded alone.
     coef_, intercept_, covariance_, train_difference_, train_ratio_, objective_
-        As in ``CovarianceLogisticRegression``.
+        The model, its largest covariance and gaps on the training rows, and its penalised loss.
+
+    See Also
+    --------
+    CovarianceLogisticRegression : Bound the covariance instead.
+
+    References
+    ----------
+    Zafar, Valera, Gomez Rodriguez and Gummadi, "Fairness constraints", AISTATS 2017.
+
+    Examples
+    --------
+    >>> from fairtrain.datasets import load_german
+    >>> german = load_german()
+    >>> X, y, age = german.data, german.target, german.sensitive_features["age_group"]
+    >>> model = MinimumCovarianceLogisticRegression(0.001).fit(X, y, sensitive_features=age)
+    >>> round(model.loss_increase_, 4)
+    0.001
     """
 
-    _path_parameters = ("max_loss_increase",)
+    __metadata_request__fit: ClassVar = NEEDS_GROUPS
+    sweep_parameters = ("max_loss_increase",)
 
-    def __init__(
+    max_loss_increase: float = 0.1
+    _: KW_ONLY
+    per_row: bool = False
+    favorable_label: Label = None
+    C: float = 1.0
+    class_weight: ClassWeight = None
+    fit_intercept: bool = True
+    tol: float = 1e-10
+    max_iter: int = 500
+    sensitive_columns: Columns = None
+    use_sensitive_columns: bool = False
+    intersectional: bool = True
+    missing_groups: str = "raise"
+    pos_label: Label = None
+
+    def prepare(
         self,
-        max_loss_increase: float = 0.1,
+        X: Table,
+        y: Column,
+        sample_weight: ArrayLike | None = None,
         *,
-        per_row: bool = False,
-        favorable_label: Any = None,
-        C: float = 1.0,
-        class_weight: Any = None,
-        fit_intercept: bool = True,
-        tol: float = 1e-10,
-        max_iter: int = 500,
-        sensitive_columns: Any = None,
-        use_sensitive_columns: bool = False,
-        intersectional: bool = True,
-        missing_groups: str = "raise",
-        pos_label: Any = None,
-    ) -> None:
-        self.max_loss_increase = max_loss_increase
-        self.per_row = per_row
-        self.favorable_label = favorable_label
-        self.C = C
-        self.class_weight = class_weight
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.sensitive_columns = sensitive_columns
-        self.use_sensitive_columns = use_sensitive_columns
-        self.intersectional = intersectional
-        self.missing_groups = missing_groups
-        self.pos_label = pos_label
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_number("max_loss_increase", self.max_loss_increase, 0, ends="[)")
+        sensitive_features: GroupData | None = None,
+    ) -> CovarianceTraining:
+        """Read the rows: the part of ``fit`` that a sweep shares."""
         check_flags(per_row=self.per_row)
-
-    def _prepare(self, X: Any, y: Any, sample_weight: Any, sensitive_features: Any) -> LinearTask:
         needs_pos_label = self.per_row and self.favorable_label is None
-        arguments = X, y, sample_weight, sensitive_features
-        task = self._read(arguments, _RATES, CovarianceSolver, needs_pos_label)
-        if self.per_row and task.design.n_features > MAX_WIDTH:
+        sample = self._read(
+            X, sample_weight, needs_pos_label, y=y, sensitive_features=sensitive_features
+        )
+        rows = self._rows(sample, Costs.read(sample, 0.5, self.class_weight))
+        design = rows.objective.design
+        if self.per_row and design.n_features > MAX_WIDTH:
             raise ValueError(
-                f"per_row takes at most {MAX_WIDTH:,} encoded columns; X has "
-                f"{task.design.n_features:,}."
+                f"per_row takes at most {MAX_WIDTH:,} encoded columns; X has {design.n_features:,}."
             )
-        return task
+        covariances = Covariances.of(design, _RATES)
+        solver = CovarianceSolver(rows.objective, covariances, self.tol, self.max_iter)
+        return CovarianceTraining(rows, _RATES, solver)
 
-    def _fit(self, task: LinearTask) -> None:
-        free = task.solver.unconstrained()
+    def fit_prepared(self, prepared: CovarianceTraining) -> Self:
+        """Solve, check and store: the rest of ``fit``."""
+        check_number("max_loss_increase", self.max_loss_increase, 0, ends="[)")
+        rows, solver = prepared.rows, cast(CovarianceSolver, prepared.solver)
+        free = solver.unconstrained()
         if self.per_row:
-            kept = self._favoured_rows(task, free.theta)
-            fit = solve_per_row(task.solver, self.max_loss_increase, kept)
+            label = rows.sample.pos_label if self.favorable_label is None else self.favorable_label
+            label = resolve_label("favorable_label", label, rows.sample.classes.tolist())
+            kept, groups = _favoured(rows, free.theta, label)
+            fit = solve_per_row(solver, self.max_loss_increase, kept)
         else:
-            fit = task.solver.solve_within_budget((1 + self.max_loss_increase) * free.objective)
-        self._store_fit(task, fit, _RATES)
-        self.loss_increase_ = fit.objective / free.objective - 1
+            fit = solver.solve_within_budget((1 + self.max_loss_increase) * free.objective)
+        self._store(rows, fit.theta, fit.n_iter, fit.converged)
+        self.covariance_, self.train_difference_, self.train_ratio_ = prepared.report(fit)
+        self.objective_, self.loss_increase_ = fit.objective, fit.objective / free.objective - 1
+        if self.per_row:
+            self.favorable_label_, self.favored_groups_ = label, groups
+        return self
 
-    def _favoured_rows(self, task: LinearTask, theta: np.ndarray) -> np.ndarray:
-        """The rows of the favoured groups that the unconstrained model treats favourably."""
-        label = task.data.pos_label if self.favorable_label is None else self.favorable_label
-        assert task.data.classes is not None
-        self.favorable_label_ = resolve_label("favorable_label", label, task.data.classes.tolist())
-        favourable = (task.design.scores(theta) > 0) == (label == task.data.pos_label)
-        kept, self.favored_groups_ = np.zeros(len(favourable), dtype=bool), []
-        for partition, table in zip(
-            task.targets.partitions, task.targets.tables(favourable), strict=True
-        ):
-            group = _RATES[0].values(table).argmax()
-            kept |= favourable & (partition.codes == group)
-            self.favored_groups_.append(partition.labels[group])
-        return kept
-
-    def _sweep(
-        self,
-        X: Any,
-        y: Any,
-        n_points: int,
-        sample_weight: Any = None,
-        sensitive_features: Any = None,
-    ) -> tuple[str, list[float]]:
+    def default_sweep(self, prepared: CovarianceTraining, n_points: int) -> tuple[str, list[float]]:
         """Budgets up to the cost of zero covariance, spaced so that the covariance falls evenly."""
-        self._check_parameters()
         if self.per_row:
             return "max_loss_increase", [0.0, *np.geomspace(0.05, 20, n_points - 1).tolist()]
-        task = self._prepare(X, y, sample_weight, sensitive_features)
-        free = task.solver.unconstrained()
-        cost = task.solver.solve(np.zeros(len(free.covariances))).objective / free.objective - 1
+        free = prepared.solver.unconstrained()
+        cost = prepared.solver.solve(np.zeros(len(free.covariances))).objective / free.objective - 1
         return "max_loss_increase", (max(cost, 0.0) * np.linspace(0, 1, n_points) ** 2).tolist()
+
+
+def _favoured(rows: LinearRows, theta: np.ndarray, label: Label) -> tuple[np.ndarray, list[Label]]:
+    """The rows of the favoured groups to which this model gives ``label``, and those groups."""
+    favourable = (rows.objective.design.scores(theta) > 0) == (label == rows.sample.pos_label)
+    kept, groups = np.zeros(len(favourable), dtype=bool), []
+    for partition, table in zip(
+        rows.sample.partitions, rows.sample.tables(favourable), strict=True
+    ):
+        group = _RATES[0].values(table).argmax()
+        kept |= favourable & (partition.codes == group)
+        groups.append(partition.labels[group])
+    return kept, groups

@@ -1,33 +1,33 @@
 """Whether a score means the same in every group."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..core.columns import as_column, as_columns, check_same_rows, n_rows
-from ..core.criteria import RATES, confusion_table
-from ..core.groups import Partition, read_groups
-from ..core.labels import read_labels
-from ..core.outcomes import drop_weightless
-from ..core.parameters import check_choice, check_integer
-from ..core.stored import public
+from ..data.columns import Column, Label
+from ..data.groups import Partition, confusion_table
+from ..data.reader import InputRules, read_sample
+from ..data.sample import Sample
+from ..data.tables import GroupData
+from ..parity.criteria import RATES
+from ..parity.uncertainty import rate_interval, squared_weights, tail_of
+from ..stored import public
+from ..utils.parameters import check_choice, check_integer
 from .parity import group_index
-from .uncertainty import rate_interval, squared_weights, tail_of
 
 
 @public("fairtrain.metrics")
 def calibration_by_group(
-    y_true: Any,
-    y_score: Any,
+    y_true: Column,
+    y_score: Column,
     *,
-    sensitive_features: Any,
+    sensitive_features: GroupData,
     n_bins: int = 10,
     strategy: str = "auto",
     confidence: float | None = 0.95,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     weights_are_counts: bool = False,
-    pos_label: Any = None,
+    pos_label: Label = None,
     missing_groups: str = "raise",
 ) -> pd.DataFrame:
     """The observed rate of ``pos_label`` in bins of the score, by group.
@@ -60,36 +60,16 @@ def calibration_by_group(
         ``observed_rate``, and its interval as ``observed_rate_low`` and ``observed_rate_high``.
     """
     inputs = {"y_true": y_true, "y_score": y_score, "sensitive_features": sensitive_features}
-    as_columns(sensitive_features, "sensitive_features")
-    check_same_rows(**inputs, sample_weight=sample_weight)
-    weight, _, (y_true, y_score, groups) = drop_weightless(
-        sample_weight, n_rows(y_true), *inputs.values()
-    )
-    _, _, (positive,) = read_labels({"y_true": y_true}, pos_label, needs_pos_label=True)
-    (partition,) = read_groups(groups, missing_groups=missing_groups, weighted=weight is not None)
-    scores = read_scores(y_score)
-    bins = score_bins(scores, weight, n_bins, strategy)
+    rules = InputRules(missing_groups=missing_groups, pos_label=pos_label)
+    sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
+    (partition,), scores = sample.partitions, np.asarray(sample.scores)
+    bins = score_bins(scores, sample.weight, n_bins, strategy)
     tail = None if confidence is None else tail_of(confidence)
-    squares = squared_weights(weight, weights_are_counts)
-    columns = calibration_columns(partition, positive, scores, bins, weight, squares, tail)
+    squares = squared_weights(sample.weight, weights_are_counts)
+    columns = calibration_columns(partition, sample, bins, squares, tail)
     index = group_index(partition).take(columns.pop("group")).to_frame(index=False)
     index.insert(index.shape[1], "bin", columns.pop("bin"), allow_duplicates=True)
     return pd.DataFrame(columns, index=pd.MultiIndex.from_frame(index))
-
-
-def read_scores(y_score: Any) -> np.ndarray:
-    if len(as_columns(y_score, "y_score")) > 1:
-        raise ValueError(
-            "y_score has several columns. Pass the one of the positive label, such as "
-            "predict_proba(X)[:, 1]."
-        )
-    try:
-        scores = np.asarray(as_column(y_score, "y_score"), dtype=float)
-    except (TypeError, ValueError):
-        raise ValueError("y_score must hold numbers, with none missing.") from None
-    if n_bad := np.count_nonzero(~np.isfinite(scores)):
-        raise ValueError(f"y_score is missing or infinite in {n_bad} rows.")
-    return scores
 
 
 def score_bins(
@@ -112,22 +92,20 @@ def score_bins(
 
 def calibration_columns(
     partition: Partition,
-    positive: np.ndarray,
-    scores: np.ndarray,
+    sample: Sample,
     bins: np.ndarray,
-    weight: np.ndarray | None,
     squares: np.ndarray | None,
     tail: float | None,
     min_rows: int = 1,
 ) -> dict[str, np.ndarray]:
     """An entry for each (group, bin) of ``min_rows``; ``group`` is a position among the labels."""
-    n_bins = int(bins.max()) + 1
+    positive, weight, n_bins = sample.positive, sample.weight, int(bins.max()) + 1
     n_cells = partition.n_groups * n_bins
     cells = np.minimum(partition.codes * np.intp(n_bins) + bins, n_cells)
     table = confusion_table(cells, n_cells, positive, positive, weight)
     used = np.flatnonzero(np.bincount(cells)[:n_cells] >= min_rows)
     table, rate = table[used], RATES["base_rate"]
-    totals = np.bincount(cells, scores if weight is None else scores * weight)[used]
+    totals = np.bincount(cells, sample.weighted(np.asarray(sample.scores)))[used]
     columns = {
         "group": used // n_bins,
         "bin": used % n_bins,

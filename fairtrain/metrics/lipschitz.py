@@ -6,27 +6,27 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from ..core.columns import check_same_rows
-from ..core.design import Design
-from ..core.distances import read_metric
-from ..core.features import as_table, learn_features, new_schema
-from ..core.parameters import check_integer, check_number
-from ..core.splits import shuffled_rows
-from ..core.stored import public
-from .calibration import read_scores
+from ..data.columns import Column
+from ..data.design import Design
+from ..data.distances import read_metric
+from ..data.reader import InputRules, read_sample
+from ..data.splits import shuffled_rows
+from ..data.tables import Table, as_table
+from ..stored import public
+from ..utils.parameters import Seed, check_integer, check_number
 
-_PAIRS_AT_ONCE = 2**18
+_PAIRS_AT_ONCE = 2**18  # their distances stay in cache
 
 
 @public("fairtrain.metrics")
 def lipschitz_violations(
-    X: Any,
-    y_score: Any,
+    X: Table,
+    y_score: Column,
     *,
     lipschitz_bound: float = 0.25,
     metric: Any = "standardized",
     max_rows: int = 10_000,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> Bunch:
     """Count the pairs of rows with ``|score - score'| > lipschitz_bound * distance``.
 
@@ -51,12 +51,11 @@ def lipschitz_violations(
     """
     check_number("lipschitz_bound", lipschitz_bound, 0)
     check_integer("max_rows", max_rows, 2)
-    X = as_table(X)
-    check_same_rows(X=X, y_score=y_score)
-    scores = read_scores(y_score)
+    sample = read_sample(InputRules(), None, X=as_table(X), y_score=y_score)
+    scores = np.asarray(sample.scores)
     if len(scores) < 2:
         raise ValueError("y_score must hold at least two numbers.")
-    features = learn_features(X, new_schema(X, [], []))
+    features = sample.features()
     matrix = read_metric(metric, features)
     rows = np.sort(shuffled_rows(len(scores), random_state)[:max_rows])
     points, scores = (

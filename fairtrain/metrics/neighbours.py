@@ -3,24 +3,33 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..core.columns import FEW_VALUES, are_repeats, as_column, check_same_rows, factorize
-from ..core.features import as_table, learn_features, new_schema
-from ..core.groups import check_spellings
-from ..core.outcomes import drop_weightless
-from ..core.parameters import check_flags, check_integer
-from ..core.standardised import Standardised
-from ..core.stored import public
+from ..data.columns import (
+    FEW_VALUES,
+    Column,
+    are_repeats,
+    as_column,
+    check_same_rows,
+    factorize,
+    take_rows,
+)
+from ..data.groups import check_spellings
+from ..data.reader import InputRules, read_sample
+from ..data.standardised import Standardised
+from ..data.tables import Table, as_table
+from ..stored import public
+from ..utils.parameters import check_flags, check_integer
 
 
 @public("fairtrain.metrics")
 def consistency(
-    X: Any,
-    y_pred: Any,
+    X: Table,
+    y_pred: Column,
     *,
     n_neighbors: int = 5,
     standardize: bool = True,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
 ) -> float:
     """One minus the mean distance from a row's prediction to its neighbours' mean prediction.
 
@@ -51,15 +60,17 @@ def consistency(
     check_integer("n_neighbors", n_neighbors, 1)
     check_flags(standardize=standardize)
     X, y_pred = as_table(X), as_column(y_pred, "y_pred")
-    check_same_rows(X=X, y_pred=y_pred, sample_weight=sample_weight)
-    weight, _, (X, y_pred) = drop_weightless(sample_weight, X.shape[0], X, y_pred)
-    predictions = _read_predictions(y_pred)
-    weight = np.ones(len(predictions)) if weight is None else weight
+    check_same_rows(X=X, y_pred=y_pred)
+    sample = read_sample(InputRules(), sample_weight, X=X)
+    predictions = _read_predictions(
+        y_pred if sample.kept is None else take_rows(y_pred, sample.kept)
+    )
+    weight = sample.weighted(np.ones(len(sample)))
     copies = weight if are_repeats(weight) else np.ones(len(weight))
     if copies.sum() <= n_neighbors:
         raise ValueError(f"n_neighbors={n_neighbors} needs more rows than {copies.sum():g}.")
 
-    table = Standardised.learn(learn_features(X, new_schema(X, [], []), weight), weight)
+    table = Standardised.learn(sample.features(), weight)
     _, firsts, points = np.unique(table.keys(), return_index=True, return_inverse=True)
     if not standardize:
         table = Standardised(table.design, table.centre, np.ones_like(table.scale))
@@ -85,7 +96,7 @@ def _nearest(points: Any, n_neighbors: int) -> np.ndarray:
     return NearestNeighbors(n_neighbors=n_neighbors).fit(points).kneighbors(return_distance=False)
 
 
-def _read_predictions(y_pred: Any) -> np.ndarray:
+def _read_predictions(y_pred: Column) -> np.ndarray:
     """Numbers in [0, 1]. Which class counts as 1 does not change the measure."""
     codes, values = factorize(y_pred)
     if codes.min() < 0:

@@ -1,24 +1,26 @@
 """Rates by group, and the gaps between them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from ..core.criteria import COUNT_NAMES, RATES, Criterion, gaps, is_symmetric, rates_of
-from ..core.groups import Partition, warn_undefined
-from ..core.outcomes import read_outcomes
-from ..core.stored import public
+from ..data.columns import Column, Label
+from ..data.groups import Partition
+from ..data.reader import InputRules, read_sample
+from ..data.tables import GroupData
+from ..parity.criteria import COUNT_NAMES, RATES, Criterion, gaps, is_symmetric, rates_of
+from ..parity.diagnostics import warn_undefined
+from ..stored import public
 
 
 @public("fairtrain.metrics")
 def group_rates(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sensitive_features: GroupData,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Label = None,
     missing_groups: str = "raise",
 ) -> pd.DataFrame:
     """Counts and every rate, by group.
@@ -42,15 +44,10 @@ def group_rates(
         One row for each group: ``count``, the four confusion counts and the rates. A rate with
         an empty denominator is NaN.
     """
-    outcomes = read_outcomes(
-        y_true,
-        y_pred,
-        sensitive_features,
-        sample_weight=sample_weight,
-        pos_label=pos_label,
-        missing_groups=missing_groups,
-    )
-    (partition,), (table,) = outcomes.partitions, outcomes.tables()
+    rules = InputRules(missing_groups=missing_groups, pos_label=pos_label)
+    inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
+    sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
+    (partition,), (table,) = sample.partitions, sample.decision_tables()
     values = [table.sum(axis=1), *table.T, *(rate.values(table) for rate in RATES.values())]
     columns = ["count", *COUNT_NAMES, *RATES]
     return pd.DataFrame(np.column_stack(values), index=group_index(partition), columns=columns)
@@ -64,13 +61,13 @@ def group_index(partition: Partition) -> pd.Index:
 
 @public("fairtrain.metrics")
 def parity_difference(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
+    sensitive_features: GroupData,
     criterion: Criterion = "demographic_parity",
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Label = None,
     intersectional: bool = True,
     missing_groups: str = "raise",
 ) -> float:
@@ -93,26 +90,25 @@ def parity_difference(
     float
         A group whose rate is undefined is left out. NaN if fewer than two groups remain.
     """
-    return _gaps(
-        (y_true, y_pred, sensitive_features),
-        criterion,
-        sample_weight=sample_weight,
-        pos_label=pos_label,
-        needs_pos_label=not is_symmetric(rates_of(criterion)),
-        intersectional=intersectional,
-        missing_groups=missing_groups,
-    )[0]
+    rules = InputRules(
+        intersectional=intersectional, missing_groups=missing_groups, pos_label=pos_label
+    )
+    rates = rates_of(criterion)
+    inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
+    sample = read_sample(rules, sample_weight, needs_pos_label=not is_symmetric(rates), **inputs)
+    warn_undefined(sample, rates)
+    return float(gaps(sample.decision_tables(), rates)[0])
 
 
 @public("fairtrain.metrics")
 def parity_ratio(
-    y_true: Any,
-    y_pred: Any,
+    y_true: Column,
+    y_pred: Column,
     *,
-    sensitive_features: Any,
+    sensitive_features: GroupData,
     criterion: Criterion = "demographic_parity",
-    sample_weight: Any = None,
-    pos_label: Any = None,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Label = None,
     intersectional: bool = True,
     missing_groups: str = "raise",
 ) -> float:
@@ -126,21 +122,11 @@ def parity_ratio(
     float
         NaN if fewer than two groups have the rate, or if it is 0 in all of them.
     """
-    return _gaps(
-        (y_true, y_pred, sensitive_features),
-        criterion,
-        sample_weight=sample_weight,
-        pos_label=pos_label,
-        intersectional=intersectional,
-        missing_groups=missing_groups,
-    )[1]
-
-
-def _gaps(inputs: tuple[Any, Any, Any], criterion: Criterion, **rules: Any) -> tuple[float, float]:
+    rules = InputRules(
+        intersectional=intersectional, missing_groups=missing_groups, pos_label=pos_label
+    )
     rates = rates_of(criterion)
-    outcomes = read_outcomes(*inputs, **rules)
-    tables = outcomes.tables()
-    for partition, table in zip(outcomes.partitions, tables, strict=True):
-        warn_undefined(partition, table, rates)
-    difference, ratio = gaps(tables, rates)
-    return float(difference), float(ratio)
+    inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
+    sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
+    warn_undefined(sample, rates)
+    return float(gaps(sample.decision_tables(), rates)[1])

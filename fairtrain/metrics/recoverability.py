@@ -4,18 +4,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
-from ..core.columns import check_same_rows
-from ..core.features import Features, as_table, learn_features, new_schema
-from ..core.groups import Partition, read_groups
-from ..core.notices import listing, warn
-from ..core.outcomes import drop_weightless
-from ..core.parameters import check_integer
-from ..core.splits import stratified_positions
-from ..core.standardised import Standardised
-from ..core.stored import public
-from ..core.training import Targets
+from ..data.features import Features
+from ..data.reader import InputRules, read_sample
+from ..data.sample import Sample
+from ..data.splits import stratified_positions
+from ..data.standardised import Standardised
+from ..data.tables import GroupData, Table, as_table
+from ..stored import public
+from ..utils.notices import listing, warn
+from ..utils.parameters import Seed, check_integer
 
 # Boosting grows a tree for each group in each round, and needs dense rows.
 _MOST_BOOSTED_GROUPS = 10
@@ -28,14 +28,14 @@ _MOST_ROWS_KEPT = 20_000
 
 @public("fairtrain.metrics")
 def group_recoverability(
-    X: Any,
+    X: Table,
     *,
-    sensitive_features: Any,
-    sample_weight: Any = None,
+    sensitive_features: GroupData,
+    sample_weight: ArrayLike | None = None,
     cv: int = 3,
     max_rows: int | None = 20_000,
     missing_groups: str = "raise",
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> pd.DataFrame:
     """How well a linear and a tree model recover the group from ``X``, on held-out rows.
 
@@ -70,16 +70,14 @@ def group_recoverability(
     check_integer("cv", cv, 2)
     if max_rows is not None:
         check_integer("max_rows", max_rows, 1)
-    X = as_table(X)
-    check_same_rows(X=X, sensitive_features=sensitive_features, sample_weight=sample_weight)
-    weight, _, (X, sensitive_features) = drop_weightless(
-        sample_weight, X.shape[0], X, sensitive_features
-    )
-    (partition,) = read_groups(
-        sensitive_features, missing_groups=missing_groups, weighted=weight is not None
-    )
-    features = learn_features(X, new_schema(X, [], []), weight)
-    rows, folds, stands_for = _sample(partition, cv, max_rows, random_state)
+    rules = InputRules(missing_groups=missing_groups)
+    sample = read_sample(rules, sample_weight, X=as_table(X), sensitive_features=sensitive_features)
+    return probe_groups(sample, cv, max_rows, random_state)
+
+
+def probe_groups(sample: Sample, cv: int, max_rows: int | None, random_state: Seed) -> pd.DataFrame:
+    (partition,), features, weight = sample.partitions, sample.features(), sample.weight
+    rows, folds, stands_for = _rows_to_probe(sample, cv, max_rows, random_state)
     groups = np.unique(partition.codes[rows], return_inverse=True)[1]
     weight = stands_for if weight is None else stands_for * weight[rows]
     weight /= weight.mean()
@@ -99,10 +97,11 @@ def group_recoverability(
     return pd.DataFrame.from_dict(scores, orient="index", columns=columns).rename_axis("probe")
 
 
-def _sample(
-    partition: Partition, cv: int, max_rows: int | None, random_state: Any
+def _rows_to_probe(
+    sample: Sample, cv: int, max_rows: int | None, random_state: Seed
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows to probe, the fold of each, and how many rows each stands for."""
+    (partition,) = sample.partitions
     sizes, codes = partition.totals(), partition.codes
     usable = sizes >= cv
     if not usable.all():
@@ -115,8 +114,7 @@ def _sample(
     fewest = max(min(_FEWEST_SAMPLED_ROWS, _MOST_ROWS_KEPT // len(sizes)), cv)
     wanted = np.minimum(np.maximum(wanted, fewest), sizes)
     share = np.append(usable * wanted / sizes, 0.0)[codes]
-    targets = Targets(np.zeros(len(codes), dtype=bool), None, [partition])
-    positions = stratified_positions(targets, random_state)
+    positions = stratified_positions(sample, random_state)
     rows = np.flatnonzero(positions < share)
     return rows, (positions[rows] / share[rows] * cv).astype(int), 1 / share[rows]
 
@@ -130,7 +128,7 @@ def _probe_matrix(features: Features) -> Any:
     return matrix
 
 
-def _probes(features: Features, n_groups: int, random_state: Any) -> dict[str, tuple[Any, Any]]:
+def _probes(features: Features, n_groups: int, random_state: Seed) -> dict[str, tuple[Any, Any]]:
     """Each probe, with the matrix that it reads."""
     from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
     from sklearn.linear_model import LogisticRegression

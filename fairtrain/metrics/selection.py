@@ -5,17 +5,23 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ..core.attribute import sensitive_positions
-from ..core.bounds import Bound, BoundNotMetError
-from ..core.criteria import Criterion, gaps, is_symmetric, rates_of
-from ..core.features import as_table, columns_at
-from ..core.notices import listing
-from ..core.parameters import check_choice
-from ..core.stored import Stored, public
-from .models import GROUPS, decide, named_groups
-from .rows import Rows, measuring_rules, read_rows
+from ..data.attribute import sensitive_positions
+from ..data.columns import Column, Columns, Label
+from ..data.tables import GroupData, Table, as_table, columns_at
+from ..exceptions import BoundNotMetError
+from ..foreign.calls import decide
+from ..foreign.measuring import measuring_rules, read_measured
+from ..foreign.requests import GROUPS
+from ..foreign.structure import named_groups
+from ..parity.bound import Bound
+from ..parity.criteria import Criterion, gaps, is_symmetric, rates_of
+from ..stored import Stored, public
+from ..utils.notices import listing
+from ..utils.parameters import check_choice
 
 _NO_GROUPS = (
     "The parity scorer did not receive the groups. Name a column of X in sensitive_columns, in "
@@ -24,7 +30,6 @@ _NO_GROUPS = (
 )
 
 
-@public("fairtrain.metrics")
 class ParityScorer(Stored):
     """The scorer that ``make_parity_scorer`` returns."""
 
@@ -33,21 +38,30 @@ class ParityScorer(Stored):
 
     def __call__(
         self,
-        estimator: Any,
-        X: Any,
-        y: Any,
+        estimator: BaseEstimator,
+        X: Table,
+        y: Column,
         *,
-        sensitive_features: Any = None,
-        sample_weight: Any = None,
+        sensitive_features: GroupData | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Any:
         try:
             groups = self._groups(estimator, X, sensitive_features)
         except ValueError as error:
             return _stop_search(error)
-        rows = self._read(estimator, X, y, groups, sample_weight)
         rates = rates_of(self.criterion)
-        decisions = decide(estimator, rows.X, rows.groups, rows.classes, rows.pos_label)
-        tables = rows.targets.tables(decisions)
+        rules = measuring_rules([estimator], {"criterion": self.criterion, **self.options}, y)
+        needs_pos_label = self.gap == "ratio" or not is_symmetric(rates)
+        inputs = {
+            "X": X,
+            "y": y,
+            "sensitive_features": groups,
+            "classes": getattr(estimator, "classes_", None),
+        }
+        sample = read_measured(rules, sample_weight, needs_pos_label, **inputs)
+        tables = sample.tables(
+            decide(estimator, sample.X, sample.groups, sample.classes.tolist(), sample.pos_label)
+        )
         for table in tables:
             # Selecting nobody in a group must not pass for equal precision.
             if any(rate.conditions_on_decisions and not rate.trials(table).all() for rate in rates):
@@ -55,23 +69,12 @@ class ParityScorer(Stored):
         difference, ratio = gaps(tables, rates)
         return float(ratio if self.gap == "ratio" else -difference)
 
-    def _groups(self, estimator: Any, X: Any, groups: Any) -> Any:
+    def _groups(self, estimator: BaseEstimator, X: Table, groups: GroupData | None) -> Any:
         if groups is None and (named := self.options["sensitive_columns"]) is not None:
             groups = columns_at(as_table(X), sensitive_positions(as_table(X), named))
         if groups is None and (groups := named_groups(estimator, X)) is None:
             raise ValueError(_NO_GROUPS)
         return groups
-
-    def _read(self, estimator: Any, X: Any, y: Any, groups: Any, sample_weight: Any) -> Rows:
-        return read_rows(
-            X,
-            y,
-            groups,
-            sample_weight,
-            needs_pos_label=self.gap == "ratio" or not is_symmetric(rates_of(self.criterion)),
-            classes=getattr(estimator, "classes_", None),
-            **measuring_rules([estimator], {"criterion": self.criterion, **self.options}, y),
-        )[0]
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=type(self).__name__)
@@ -108,8 +111,8 @@ def make_parity_scorer(
     criterion: Criterion = "demographic_parity",
     *,
     gap: str = "difference",
-    sensitive_columns: Any = None,
-    pos_label: Any = None,
+    sensitive_columns: Columns = None,
+    pos_label: Label = None,
     intersectional: bool | None = None,
     missing_groups: str | None = None,
 ) -> ParityScorer:
@@ -148,7 +151,6 @@ def make_parity_scorer(
     return ParityScorer(criterion, gap, options)
 
 
-@public("fairtrain.metrics")
 class BestWithinBound(Stored):
     """A ``refit`` rule for searches: the best-scoring candidate whose gap is within a bound.
 
@@ -200,7 +202,7 @@ class BestWithinBound(Stored):
             ratio = _mean_scores(cv_results, self.ratio)
         for gap, values in (("difference", difference), ("ratio", ratio)):
             if (values < 0).any():
-                key = getattr(self, gap)
+                key = vars(self)[gap]
                 raise ValueError(f"The scorer {key!r} must be make_parity_scorer(gap={gap!r}).")
         excess = np.where(np.isnan(scores), np.inf, bound.excess(difference, ratio))
         if (excess <= 0).any():
@@ -213,8 +215,7 @@ class BestWithinBound(Stored):
         raise BoundNotMetError(f"No candidate qualifies for {self!r}. {reason}")
 
     def __repr__(self) -> str:
-        limits = {name: getattr(self._bound(), name) for name in ("max_difference", "min_ratio")}
-        stated = ", ".join(f"{name}={x}" for name, x in limits.items() if x is not None)
+        stated = ", ".join(f"{name}={limit}" for name, limit in self._bound().stated.items())
         return f"BestWithinBound({stated})"
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..core.notices import listing, warn
-from ..core.training import Targets
-from ..solvers.prototype_rows import Rows
+from ..data.sample import Sample
+from ..utils.notices import listing, warn
+from .rows import DistinctRows
 
 _COLLAPSED = 0.01  # a range of memberships
 _SMALL_GROUP = 50
@@ -32,9 +32,11 @@ def warn_of_remaining_gap(difference: float) -> None:
     )
 
 
-def warn_of_small_groups(targets: Targets, rows: Rows, group_numbers: list[np.ndarray]) -> None:
+def warn_of_small_groups(
+    sample: Sample, rows: DistinctRows, group_numbers: list[np.ndarray]
+) -> None:
     counts = rows.group_sizes()
-    for partition, numbers, sizes in zip(targets.partitions, group_numbers, counts, strict=True):
+    for partition, numbers, sizes in zip(sample.partitions, group_numbers, counts, strict=True):
         small = np.flatnonzero(sizes[numbers] < min(_SMALL_GROUP, sizes.max() / 10))
         if len(small):
             warn(

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.features import Schema, column_name, feature_positions, indicated, numeric_positions
-from ..core.levels import RARE, level_name
-from ..core.standardised import Standardised
-from ..core.threads import map_blocks
-from ..solvers.prototype_loss import alpha_of, memberships
-from ..solvers.prototype_rows import Points, block_rows
+from ..data.levels import RARE, level_name
+from ..data.schema import Schema, column_name, feature_positions, indicated, numeric_positions
+from ..data.standardised import Standardised
+from ..utils.threads import map_blocks
+from .loss import alpha_of, memberships
+from .rows import Points, block_rows
 
 
 def encode(

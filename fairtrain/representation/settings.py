@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..core.parameters import check_flags, check_integer, check_number
-from ..solvers.prototype_loss import Terms
-from ..solvers.prototypes import Settings
+from ..utils.parameters import check_flags, check_integer, check_number
+from .loss import Terms
+from .solver import Settings
 
 _UNLABELLED_WEIGHT = 100  # the automatic fairness weight without y, in reconstruction weights
 

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fairtrain import BoundNotMetError, FairnessWarning, fairness_frontier
+from fairtrain.base.sweeps import fit_each
 from fairtrain.baselines import GroupThresholdClassifier
 
 
@@ -190,13 +191,13 @@ def test_groups_without_positives(make_rows):
 def test_a_path_fits_the_scorer_once_and_equals_separate_fits(frame):
     X, y = frame
     model = GroupThresholdClassifier(sensitive_columns="sex")
-    name, values = model._sweep(X, y, 4)
-    path = list(model._fit_path(X, y, name, values[:3]))
+    name, values = model.default_sweep(model.prepare(X, y), 4)
+    path = list(fit_each(model, name, values[:3], X, y))
     assert len({id(fitted.estimator_) for fitted in path}) == 1
-    encoded = path[0]._encode(X)
+    encoded = path[0].encode(X)
     for value, fitted in zip(values, path, strict=False):
         alone = clone(model).set_params(max_difference=value).fit(X, y)
-        assert np.array_equal(fitted._expected_decisions(encoded), chances(alone, X))
+        assert np.array_equal(fitted.predict_proba(encoded)[:, 1], chances(alone, X))
 
 
 @pytest.mark.filterwarnings("ignore:One row moves")

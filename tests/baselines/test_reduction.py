@@ -7,7 +7,9 @@ from fairlearn import reductions
 from sklearn.linear_model import LogisticRegression
 
 from fairtrain import BoundNotMetError
+from fairtrain.base.sweeps import fit_each
 from fairtrain.baselines import ReductionClassifier
+from fairtrain.data.sample import Sample
 from fairtrain.metrics import parity_difference
 
 
@@ -63,7 +65,7 @@ def test_grid_search_takes_the_most_accurate_candidate_within_the_bound(make_row
     candidates = [m.predict(X) for m in peer.predictors_]
     model = ReductionClassifier(LogisticRegression(), method="grid_search", grid_size=21)
     limits = [1.0, 0.2, 0.1, 0.0]
-    *path, failure = model._fit_path(X, y, "max_difference", limits, sensitive_features=groups)
+    *path, failure = fit_each(model, "max_difference", limits, X, y, sensitive_features=groups)
     for limit, fitted in zip(limits, path, strict=False):
         within = [
             c for c in candidates if parity_difference(y, c, sensitive_features=groups) <= limit
@@ -106,10 +108,10 @@ def test_it_says_what_fairlearn_cannot_do(make_rows, monkeypatch):
 
 @pytest.mark.parametrize("criterion", ["demographic_parity", "equalized_odds", "accuracy_parity"])
 def test_fractional_weights_give_the_moments_of_repeated_rows(make_rows, criterion):
+
     from fairtrain.baselines.fairlearn_bridge import _Parity
-    from fairtrain.core.bounds import Bound
-    from fairtrain.core.groups import read_groups
-    from fairtrain.core.training import Targets
+    from fairtrain.data.groups import read_groups
+    from fairtrain.parity.bound import Bound
 
     X, y, groups = make_rows()
     repeats, decisions = 1 + 3 * (X[:, 0] > 0), 1 * (X[:, 1] > 0)
@@ -118,7 +120,7 @@ def test_fractional_weights_give_the_moments_of_repeated_rows(make_rows, criteri
         (np.arange(len(y)), repeats / 7),
         (np.arange(len(y)).repeat(repeats), None),
     ]:
-        targets = Targets(y[rows] == 1, weight, read_groups(groups[rows]))
+        targets = Sample(y[rows] == 1, weight, read_groups(groups[rows]))
         parity = _Parity(targets, Bound.from_parameters(criterion, 0.02, None))
         objective = parity.default_objective()
         for moment in (parity, objective):

@@ -13,7 +13,8 @@ from sklearn.metrics import roc_auc_score
 
 from fairtrain import FairGradientBoostingClassifier as Model
 from fairtrain import fairness_frontier
-from fairtrain.solvers.boost_trees import Grower
+from fairtrain.base.sweeps import fit_each
+from fairtrain.boosting.trees import Grower
 from tests.boosting.tables import fit, make, make_frame
 
 pytest.importorskip("lightgbm")
@@ -117,7 +118,7 @@ def test_fits_repeat_and_the_state_is_plain():
     again = clone(model).set_params(n_jobs=2).fit(X, y, sensitive_features=groups)
     stored = pickle.dumps(model)
     assert b"lightgbm" not in stored
-    assert b"fairtrain." not in stored
+    assert b"fairtrain.boosting" not in stored
     for other in (again, pickle.loads(stored)):
         np.testing.assert_array_equal(other.predict_proba(X), model.predict_proba(X))
 
@@ -126,7 +127,9 @@ def test_a_sweep_grows_its_trees_once(monkeypatch):
     X, y, groups = make()
     calls, grow = [], Grower.grow
     monkeypatch.setattr(Grower, "grow", lambda *a, **k: calls.append(1) or grow(*a, **k))
-    path = list(Model()._fit_path(X, y, "max_difference", [1, 0.1, 0.05, 0.01], None, groups))
+    path = list(
+        fit_each(Model(), "max_difference", [1, 0.1, 0.05, 0.01], X, y, sensitive_features=groups)
+    )
     assert len(calls) == 2 * path[-1].n_folds_
     assert [m.validation_difference_ <= m.max_difference for m in path] == [True] * 4
     assert path[0].score(X, y) > path[-1].score(X, y)

@@ -11,11 +11,11 @@ from sklearn.metrics import log_loss
 from fairtrain import BoundNotMetError, FairnessWarning
 from fairtrain import FairGradientBoostingClassifier as Model
 from fairtrain.boosting.folds import held_parts
-from fairtrain.core.criteria import CRITERIA, rates_of
-from fairtrain.core.groups import read_groups
-from fairtrain.core.training import Targets
+from fairtrain.data.groups import read_groups
+from fairtrain.data.sample import Sample
 from fairtrain.datasets import load_adult
 from fairtrain.metrics import parity_difference, parity_ratio
+from fairtrain.parity.criteria import CRITERIA, rates_of
 from tests.boosting.tables import fit, make
 
 lightgbm = pytest.importorskip("lightgbm")
@@ -25,15 +25,16 @@ pytestmark = pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
 def split(y, groups, fraction=None, n_trees=600):
     """The rows that each fold holds under random_state=0."""
     seed = np.random.RandomState(0).randint(2**31 - 1)
-    targets = Targets(y == 1, None, read_groups(groups))
+    targets = Sample(y == 1, None, read_groups(groups))
     return held_parts(targets, rates_of("demographic_parity"), fraction, n_trees, seed)
 
 
 def held_decisions(model, X, y, groups, weight):
     """The validation rows, and their decisions by LightGBM from the trees of their own fold."""
-    task = clone(model)._prepare(X, y, weight, groups)
-    solver = task.solver if model.n_folds_ == len(task.solver.folds) else task.one_part()
-    mixture, scores = solver.solve(model._bound), np.empty((model.n_folds_, len(y)))
+    task = clone(model).prepare(X, y, weight, sensitive_features=groups)
+    solver = task.solver if model.n_folds_ == len(task.solver.folds) else task._without_folds
+    mixture = solver.solve(model._bound().constraints(solver.free_tables))
+    scores = np.empty((model.n_folds_, len(y)))
     for row, fold in zip(scores, solver.folds, strict=True):
         boosters = [lightgbm.Booster(model_str=each.text) for each in fold.ensembles]
         row[:] = mixture.scores(np.column_stack([b.predict(X, raw_score=True) for b in boosters]))
@@ -171,7 +172,7 @@ def test_folds_that_break_a_tie_differently_do_not_pass_for_a_fair_model():
 def test_many_columns_bounded_alone_leave_the_parts_their_sizes():
     # Nearly every row is alone in its intersection, which gives no stratum to divide.
     rng = np.random.default_rng(0)
-    targets = Targets(
+    targets = Sample(
         rng.random(2000) < 0.5,
         None,
         read_groups(rng.integers(4, size=(2000, 6)), intersectional=False),
@@ -197,10 +198,13 @@ def test_the_certifying_rows_steer_no_tree():
     other_X, other_y = X.copy(), y.copy()
     other_X[certifying], other_y[certifying] = 0, 1
     one, other = (
-        Model(confidence=0.9)._prepare(*rows, None, groups).solver
+        Model(confidence=0.9).prepare(*rows, sensitive_features=groups).solver
         for rows in ((X, y), (other_X, other_y))
     )
-    one, other = (solver.terms(solver.solve(Model()._bound)) for solver in (one, other))
+    one, other = (
+        solver.terms(solver.solve(Model()._bound().constraints(solver.free_tables)))
+        for solver in (one, other)
+    )
     assert [(e.text, weight) for e, weight in one] == [(e.text, weight) for e, weight in other]
 
 

@@ -56,7 +56,7 @@ def test_giving_nan_a_way_changes_no_known_row(monkeypatch):
     routed = model.fit(X, y, sensitive_features=group).predict_proba(X)
     text = model.booster_.model_to_string()
     assert not any(f"{extreme}"[:9] in text for extreme in X["pay__€__net_"].agg(["min", "max"]))
-    monkeypatch.setattr("fairtrain.solvers.boost_text._route_nan", lambda *_: None)
+    monkeypatch.setattr("fairtrain.boosting.model_text._route_nan", lambda *_: None)
     np.testing.assert_array_equal(
         model.fit(X, y, sensitive_features=group).predict_proba(X), routed
     )

@@ -6,13 +6,12 @@ from fairtrain import FairnessWarning
 from tests.contract.subjects import SUBJECTS, exemption, people
 
 
-@pytest.fixture(params=SUBJECTS, ids=lambda subject: subject.name)
-def subject(request):
-    for marker in request.node.iter_markers("needs"):
-        for need in marker.args:
-            if reason := exemption(request.param.name, need):
-                pytest.skip(f"exempt: {reason}")
-    return request.param
+def pytest_generate_tests(metafunc):
+    """A test runs on each estimator that is not exempt from what it needs."""
+    if "subject" in metafunc.fixturenames:
+        needs = [need for mark in metafunc.definition.iter_markers("needs") for need in mark.args]
+        held = [x for x in SUBJECTS if not any(exemption(x.name, need) for need in needs)]
+        metafunc.parametrize("subject", held, ids=[subject.name for subject in held])
 
 
 @pytest.fixture
@@ -29,4 +28,4 @@ def quiet():
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "needs(*keys): skip the estimators that are exempt")
+    config.addinivalue_line("markers", "needs(*keys): leave out the estimators that are exempt")

@@ -23,7 +23,11 @@ def foreign_names(stored):
             return super().find_class(module, name)
 
     Recorder(io.BytesIO(stored)).load()
-    return {x for x in found - PUBLIC if x[0].split(".")[0] not in ("numpy", "builtins")}
+    return {
+        x
+        for x in found - PUBLIC - {("fairtrain.stored", "restore")}
+        if x[0].split(".")[0] not in ("numpy", "builtins")
+    }
 
 
 def largest_container(stored_object):

@@ -2,11 +2,13 @@
 
 import inspect
 import pickle
+import re
 import sys
 
 import pytest
 
-from fairtrain.core.stored import FORMAT_VERSION, Stored
+from fairtrain.base.learner import Learner
+from fairtrain.stored import FORMAT_VERSION, Stored
 from tests.contract.storage import PUBLIC, foreign_names, largest_container
 from tests.contract.write_stored import FOLDER, behaviour, one_of_everything
 
@@ -28,7 +30,9 @@ def test_a_stored_object_behaves_as_it_did(path, tmp_path):
 
 def test_every_storable_class_has_a_file_in_the_current_format():
     exported = [getattr(sys.modules[module], name) for module, name in PUBLIC]
-    storable = {x.__name__ for x in exported if inspect.isclass(x) and issubclass(x, Stored)}
+    storable = {
+        x.__name__ for x in exported if inspect.isclass(x) and issubclass(x, Stored | Learner)
+    }
     assert {path.stem for path in FOLDER.glob(f"format_{FORMAT_VERSION}/*.pickle")} == storable
 
 
@@ -40,7 +44,20 @@ def test_new_objects_name_only_public_classes_and_hold_no_rows():
 
 def test_a_later_format_asks_for_an_upgrade(subject, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("fairtrain.core.stored.FORMAT_VERSION", FORMAT_VERSION + 1)
+        patch.setattr("fairtrain.stored.FORMAT_VERSION", FORMAT_VERSION + 1)
         stored = pickle.dumps(subject.make())
     with pytest.raises(ValueError, match="Upgrade"):
         pickle.loads(stored)
+
+
+def test_a_pickle_names_no_module_that_may_move(subject):
+    stored = pickle.dumps(subject.make())
+    assert set(re.findall(rb"fairtrain\.[a-z.]+", stored)) <= {
+        b"fairtrain.stored",
+        b"fairtrain.baselines",
+    }
+
+
+def test_every_public_name_shows_its_source():
+    for module, name in PUBLIC:
+        assert name in inspect.getsource(getattr(sys.modules[module], name))

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 import fairtrain
-from fairtrain.core.stored import FORMAT_VERSION
 from fairtrain.metrics import BestWithinBound, make_parity_scorer
+from fairtrain.stored import FORMAT_VERSION
 from tests.contract.subjects import SUBJECTS, answers, decisions, people
 
 FOLDER = Path(__file__).parent / "stored"

@@ -47,8 +47,11 @@ class Coin:
         if self.chance > 1:
             raise RuntimeError(f"No such chance.\n{X}")
 
-    def _expected_decisions(self, X, *, sensitive_features=None):
-        return np.where(sensitive_features == 1, self.chance, 0.25)
+    decides_at_random = True
+
+    def predict_proba(self, X, *, sensitive_features=None):
+        second = np.where(sensitive_features == 1, self.chance, 0.25)
+        return np.column_stack([1 - second, second])
 
     def predict(self, X, sensitive_features):
         raise AssertionError("a randomised method is scored without draws")

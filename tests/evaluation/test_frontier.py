@@ -17,9 +17,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from fairtrain import BoundNotMetError, FairLogisticRegression, FairnessWarning, fairness_frontier
 from fairtrain import CovarianceLogisticRegression as Covariance
-from fairtrain.core.notices import warn
 from fairtrain.datasets import make_disparate_impact
 from fairtrain.metrics import parity_difference, parity_ratio
+from fairtrain.utils.notices import warn
 
 DATA = make_disparate_impact(random_state=0)
 X, Y, GROUP = DATA.data, DATA.target, DATA.sensitive_features["group"]
@@ -297,7 +297,7 @@ def test_default_folds_are_seeded_and_stratified():
         (FairLogisticRegression(min_ratio=0.8), {"y": WORDS}, "Pass pos_label"),
         (Covariance(), {"weights_are_counts": "yes"}, "weights_are_counts"),
         (Covariance(), {"scoring": f1_score}, "make_scorer"),
-        (Covariance(), {"cv": 1}, "at least 2"),
+        (Covariance(), {"cv": 1}, r"whole number in \[2"),
         (Covariance(), {"cv": [(range(3000), range(2990, 4000))]}, "10 of its own training rows"),
         (Covariance(), {"cv": FOLDS[0]}, r"list such as \[\(train, test\)\]"),
         (Covariance(), {"cv": [(FOLDS[0][0], FOLDS[0][1] + 9000)]}, "not index labels"),
@@ -335,10 +335,47 @@ def test_folds_stay_even_when_many_columns_divide_the_rows_finely():
     sizes = []
 
     class Spy(FairLogisticRegression):
-        def _prepare(self, X, *arguments):
+        def prepare(self, X, y, **groups):
             sizes.append(len(X))
-            return super()._prepare(X, *arguments)
+            return super().prepare(X, y, **groups)
 
     model = Spy(intersectional=False)
     fairness_frontier(model, X, y, sensitive_features=groups, intersectional=False, n_points=2)
     assert sorted(sizes)[:5] == pytest.approx([800] * 5, abs=20)
+
+
+def test_any_estimator_with_the_protocol_reads_each_split_once():
+    prepared = []
+
+    class Cutoff(BaseEstimator):
+        sweep_parameters = ("level",)
+
+        def __init__(self, level=0.0):
+            self.level = level
+
+        def fit(self, X, y):
+            return self.fit_prepared(self.prepare(X, y))
+
+        def prepare(self, X, y):
+            prepared.append(len(X))
+            return X[:, 0].mean()
+
+        def fit_prepared(self, mean):
+            self.cutoff_ = mean + self.level
+            return self
+
+        def default_sweep(self, mean, n_points):
+            return "level", list(range(n_points))
+
+        def encode(self, X):
+            return X[:, :1]
+
+        def predict(self, X):
+            return (X[:, 0] > self.cutoff_).astype(int)
+
+    X, groups = np.arange(200.0)[:, None] / 20, np.arange(200) % 2
+    frontier = fairness_frontier(
+        Cutoff(), X, X[:, 0] > 7, sensitive_features=groups, cv=2, n_points=4
+    )
+    assert len(prepared) == 3  # once for the values, and once for each split
+    assert frontier.table["accuracy"].idxmax() == 2

@@ -9,7 +9,7 @@ import pytest
 
 from fairtrain import CovarianceLogisticRegression as Covariance
 from fairtrain import FairnessWarning, compare
-from fairtrain.core.notices import collecting, warn
+from fairtrain.utils.notices import collecting, warn
 from tests.contract.subjects import people
 
 DATA = people()

@@ -27,7 +27,8 @@ from sklearn.preprocessing import StandardScaler
 
 from fairtrain import CovarianceLogisticRegression as Covariance
 from fairtrain import compare, fairness_frontier
-from fairtrain.metrics.models import needs_group, setting
+from fairtrain.foreign.reading import needs_group
+from fairtrain.foreign.structure import setting
 from tests.contract.subjects import people
 
 DATA = people()

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from fairtrain import CovarianceLogisticRegression, FairnessWarning
+from fairtrain.base.sweeps import fit_each
 from fairtrain.metrics import parity_difference, parity_ratio
 
 pytestmark = [
@@ -165,8 +166,13 @@ def test_a_warm_start_saves_iterations_and_changes_nothing(problem):
 @pytest.mark.parametrize("values", [np.linspace(1, 0, 20), [0.5, 0.5, 0.1, 0.9, 0.0]])
 def test_a_path_gives_the_single_fits(real, values):
     X, y, groups = real("compas")
-    path = CovarianceLogisticRegression(relative=True)._fit_path(
-        X, y, "max_covariance", values, None, groups
+    path = fit_each(
+        CovarianceLogisticRegression(relative=True),
+        "max_covariance",
+        values,
+        X,
+        y,
+        sensitive_features=groups,
     )
     for value, model in zip(values, path, strict=True):
         single = fit(X, y, groups, max_covariance=value, relative=True)

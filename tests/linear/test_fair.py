@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import astuple
 
 import numpy as np
@@ -5,13 +6,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binom
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from benchmarks.certification import breaks_bound, sample
 from fairtrain import BoundNotMetError, FairLogisticRegression, FairnessWarning
-from fairtrain.core.criteria import CRITERIA
+from fairtrain.base.sweeps import fit_each
 from fairtrain.metrics import group_rates, parity_difference, parity_ratio
+from fairtrain.parity.criteria import CRITERIA
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
 
@@ -115,14 +118,29 @@ def test_an_impossible_bound_raises_with_the_best_value():
 @pytest.mark.parametrize("scale", [1e-6, 1e8])
 @pytest.mark.parametrize("criterion", ["equalized_odds", "sufficiency"])
 def test_one_column_and_no_intercept_meet_the_bound_or_say_so(problem, criterion, scale):
+    """The groups are copies of each other, so every model meets the bound, and none may refuse."""
+    X, y, _ = problem(0, 300, 1, 8)
+    alike = scale * np.tile(X, (2, 1)), np.tile(y, 2), np.repeat([0, 1], 300)
+    settings = {"fit_intercept": False, "C": scale**-2}
+    assert fit(*alike, criterion, None, 0.8, **settings).train_ratio_ == 1
+
+    # Through the origin and at one half, there are three rules: either sign, or nobody.
     X, y, groups = problem(0, 300, 1, 8)
-    try:
-        model = fit(scale * X, y, groups, criterion, None, 0.8, fit_intercept=False, threshold=0.8)
-    except BoundNotMetError as error:
-        assert "best reached" in str(error)
-    else:
-        decisions = model.predict(scale * X)
-        assert parity_ratio(y, decisions, sensitive_features=groups, criterion=criterion) >= 0.8
+    with warnings.catch_warnings(action="ignore", category=FairnessWarning):
+        rules = (X[:, 0] > 0, X[:, 0] < 0)
+        best = max(
+            parity_ratio(y, x, sensitive_features=groups, criterion=criterion) for x in rules
+        )
+    assert best < 0.8
+    with pytest.raises(BoundNotMetError, match="best reached"):
+        fit(scale * X, y, groups, criterion, None, 0.8, **settings)
+
+
+def test_a_search_that_max_iter_cuts_short_says_so(problem):
+    with pytest.warns(ConvergenceWarning):
+        fit(*problem(0), max_iter=1)
+    with warnings.catch_warnings(action="error", category=ConvergenceWarning):
+        fit(*problem(0))
 
 
 class TestConfidence:
@@ -182,7 +200,9 @@ def test_a_sweep_of_a_small_table_gives_the_models_of_single_fits():
     X = rng.standard_normal((800, 5)) + groups[:, None] * [1, 1, 0, 0, 0]
     y = (X.sum(axis=1) + 2 * rng.logistic(size=800) > 1).astype(int)
     bounds = [0.2, 0.1, 0.05, 0.005]
-    path = FairLogisticRegression()._fit_path(X, y, "max_difference", bounds, None, groups)
+    path = fit_each(
+        FairLogisticRegression(), "max_difference", bounds, X, y, sensitive_features=groups
+    )
     for bound, swept in zip(bounds, path, strict=True):
         single = FairLogisticRegression(max_difference=bound).fit(X, y, sensitive_features=groups)
         np.testing.assert_array_equal(swept.coef_, single.coef_)

@@ -92,3 +92,11 @@ def test_per_row_does_not_buy_fairness_with_rare_categories(real):
     model = fit(X, y, groups, 3.0, per_row=True)
     assert model.train_ratio_ > 0.5
     assert np.abs(model.coef_).max() < 50
+
+
+def test_a_refit_leaves_no_attribute_of_the_last_one(problem):
+    X, y, groups = problem(0)
+    model = MinimumCovarianceLogisticRegression(per_row=True).fit(X, y, sensitive_features=groups)
+    assert model.favored_groups_
+    model.set_params(per_row=False).fit(X, y, sensitive_features=groups)
+    assert not hasattr(model, "favored_groups_")

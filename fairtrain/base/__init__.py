@@ -1,0 +1,1 @@
+"""What the learners share: their base classes, the sweep protocol, and meeting a bound."""

@@ -1,0 +1,47 @@
+"""A classifier that decides by a score and a cutoff, with no group."""
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from ..data.features import Features
+from ..data.tables import Table
+from ..parity.costs import Costs
+from .learner import Learner
+
+
+def binary(tags: Tags) -> Tags:
+    tags.classifier_tags.multi_class = False
+    return tags
+
+
+def selects(log_odds: np.ndarray, sign: int, costs: Costs) -> np.ndarray:
+    """Who gets ``pos_label`` at these log-odds of ``classes_[1]``, with ties as in ``predict``."""
+    return (log_odds - sign * costs.cutoff > 0) == (sign > 0)
+
+
+class ScoringClassifier(ClassifierMixin, Learner):
+    """A subclass gives ``_log_odds`` of ``classes_[1]``, and stores the ``_cutoff`` on them."""
+
+    _cutoff: float
+
+    def _log_odds(self, features: Features) -> np.ndarray:
+        raise NotImplementedError
+
+    def decision_function(self, X: Table) -> np.ndarray:
+        """The log-odds of ``classes_[1]``, shifted so that above 0 means that class."""
+        return self._log_odds(self.encode(X)) - self._cutoff
+
+    def predict(self, X: Table) -> np.ndarray:
+        """Each row's decision, as one of the training labels."""
+        decisions = self.decision_function(X) > 0
+        return self.classes_.take(decisions.view(np.int8))
+
+    def predict_proba(self, X: Table) -> np.ndarray:
+        """Each row's probabilities, in the order of ``classes_``."""
+        log_odds = self._log_odds(self.encode(X))
+        return expit(np.column_stack([-log_odds, log_odds]))
+
+    def __sklearn_tags__(self) -> Tags:
+        return binary(super().__sklearn_tags__())

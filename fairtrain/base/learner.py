@@ -1,0 +1,190 @@
+"""What every learner is: it reads its input by the shared rules, and remembers the columns."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from ..data.columns import Column, check_same_rows, column_names, is_frame
+from ..data.features import Features, encode_features
+from ..data.groups import codes_among, read_groups
+from ..data.reader import InputRules, read_sample, without_attribute
+from ..data.sample import Sample
+from ..data.schema import Schema, numeric_positions, select_columns
+from ..data.tables import GroupData, Table, as_table, columns_at
+from ..stored import reduced, set_state, stamped
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+NEEDS_GROUPS = {"sensitive_features": True}  # a method's request in scikit-learn's routing
+
+
+def all_or_nothing(fit: Fit) -> Fit:
+    """Make a ``fit`` that fails or is interrupted leave the estimator as it was."""
+
+    @functools.wraps(fit)
+    def guarded(self: object, *args: object, **kwargs: object) -> object:
+        before = dict(self.__dict__)
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(Fit, guarded)
+
+
+class Learner(BaseEstimator):
+    """A subclass gives ``prepare`` and ``fit_prepared``, as ``Sweepable`` describes them."""
+
+    __reduce__, __getstate__, __setstate__ = reduced, stamped, set_state
+
+    _schema: Schema
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Table,
+        y: Column,
+        sample_weight: ArrayLike | None = None,
+        *,
+        sensitive_features: GroupData | None = None,
+    ) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            Text, categories and missing values are encoded inside.
+        y : array-like of shape (n_samples,)
+            Labels of two classes.
+        sample_weight : array-like of shape (n_samples,), optional
+            Enters the loss and the bound. A weight of 2 counts as the row twice.
+        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+            Each row's group, unless ``sensitive_columns`` names it in ``X``.
+        """
+        prepared = self.prepare(X, y, sample_weight, sensitive_features=sensitive_features)
+        return self.fit_prepared(prepared)
+
+    @property
+    def _rules(self) -> InputRules:
+        """A learner that lacks one of these parameters says here what holds instead."""
+        columns = self.sensitive_columns, self.use_sensitive_columns
+        return InputRules(*columns, self.intersectional, self.missing_groups, self.pos_label)
+
+    def _read(
+        self,
+        X: Table,
+        sample_weight: ArrayLike | None,
+        needs_pos_label: bool = False,
+        **inputs: Any,
+    ) -> Sample:
+        inputs = {"X": as_table(X), **inputs}
+        sample = read_sample(self._rules, sample_weight, needs_pos_label=needs_pos_label, **inputs)
+        return without_attribute(sample, self._rules)
+
+    def _remember(self, sample: Sample, schema: Schema) -> None:
+        """Drop what an earlier fit left, and store what ``predict`` needs to read new rows."""
+        self.__dict__ = {name: x for name, x in vars(self).items() if not name.endswith("_")}
+        self._schema, self.n_features_in_, names = schema, schema["width"], schema["names"]
+        if names is not None and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self._group_columns = [list(partition.columns) for partition in sample.partitions]
+        if len(sample.classes):
+            self.classes_, self.pos_label_ = sample.classes, sample.pos_label
+
+    def _migrate(self, version: int) -> None:
+        """Format 1 knew no typical values, so its models score gaps and new levels as they did."""
+        if self.__sklearn_is_fitted__() and "categories" in (schema := self._schema):
+            schema["shares"] = {p: np.zeros(len(x)) for p, x in schema["categories"].items()}
+            schema["typical"] = np.full(len(numeric_positions(schema)), np.nan)
+            schema["missing"] = list(range(len(schema["typical"])))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_schema" in self.__dict__
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _feature_columns(self, X: Table) -> Any:
+        """The features of new rows, in the user's container."""
+        self._check_fitted()
+        return select_columns(as_table(X), self._schema, None, type(self).__name__)
+
+    def encode(self, X: Table | Features) -> Any:
+        """New rows in a form that each model of one sweep takes in place of ``X``."""
+        return (
+            X
+            if isinstance(X, Features)
+            else encode_features(self._feature_columns(X), self._schema)
+        )
+
+    def _group_codes(
+        self, X: Table, sensitive_features: GroupData, labels: list[Any]
+    ) -> np.ndarray:
+        """For methods that need the group of new rows: its position among the trained labels."""
+        self._check_fitted()
+        X, name = as_table(X), type(self).__name__
+        if sensitive_features is None and self._schema["sensitive"]:
+            sensitive_features = select_columns(X, self._schema, self._schema["sensitive"], name)
+        if sensitive_features is None:
+            raise ValueError(
+                f"{name} needs each row's group at prediction too. Pass sensitive_features, or "
+                "use sensitive_columns, which also works in searches and cross-validation."
+            )
+        check_same_rows(X=X, sensitive_features=sensitive_features)
+        trained = [column for columns in self._group_columns for column in columns]
+        if is_frame(sensitive_features) and set(column_names(sensitive_features)) == set(trained):
+            given = column_names(sensitive_features)
+            sensitive_features = columns_at(sensitive_features, [given.index(c) for c in trained])
+        (groups,) = read_groups(
+            sensitive_features, missing_groups=self.missing_groups, min_groups=0
+        )
+        return codes_among(groups, labels)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+def accuracy_given_groups(
+    self: Learner,
+    X: Table,
+    y: Column,
+    sample_weight: ArrayLike | None = None,
+    *,
+    sensitive_features: GroupData | None = None,
+) -> float:
+    """The accuracy of ``predict``."""
+    from sklearn.metrics import accuracy_score
+
+    decisions = self.predict(X, sensitive_features=sensitive_features)
+    return float(accuracy_score(y, decisions, sample_weight=sample_weight))
+
+
+def fit_transform_given_groups(
+    self: Learner,
+    X: Table,
+    y: Column | None = None,
+    sample_weight: ArrayLike | None = None,
+    *,
+    sensitive_features: GroupData | None = None,
+) -> Any:
+    """``fit`` and then ``transform``, with the groups passed to both."""
+    self.fit(X, y, sample_weight, sensitive_features=sensitive_features)
+    return self.transform(X, sensitive_features=sensitive_features)
+
+
+@all_or_nothing
+def fit_without_groups(
+    self: Learner, X: Table, y: Column, sample_weight: ArrayLike | None = None
+) -> Learner:
+    """Fit the model. ``X``, ``y`` and ``sample_weight`` follow the shared input rules."""
+    return self.fit_prepared(self.prepare(X, y, sample_weight))

@@ -1,1 +1,0 @@
-"""What every learner and metric shares: criteria, input rules and the design matrix."""

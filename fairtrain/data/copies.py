@@ -1,0 +1,91 @@
+"""Rows that are copies of one observation, as after oversampling."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..utils.threads import map_rows
+from .columns import FEWEST_ROWS
+
+# With fewer distinct values, a column of numbers or of codes may list kinds and not people.
+_FEWEST_NUMBERS, _FEWEST_CODES = 20, 100
+_SLOTS = 61  # of the hash table that clears the common codes without a sort
+
+
+class Copies:
+    """Identical rows are copies only where chance is ruled out.
+
+    That takes a column that tells nearly all the other rows apart, and identical features that
+    nearly always come with the same ``outcomes`` (label and groups).
+    """
+
+    def __init__(
+        self,
+        numeric: np.ndarray | sparse.csr_array,
+        codes: Sequence[np.ndarray],
+        outcomes: Sequence[np.ndarray],
+    ) -> None:
+        self.numeric, self.codes, self.outcomes = numeric, codes, outcomes
+
+    @cached_property
+    def _feature_keys(self) -> np.ndarray:
+        """A hash of each row's features. Integer arithmetic is exact, whatever the magnitudes."""
+        numeric = self.numeric
+        factors = np.random.default_rng(0).integers(2**63, size=numeric.shape[1], dtype=np.uint64)
+        factors |= np.uint64(1)
+        if isinstance(numeric, np.ndarray):
+            keys = np.concatenate(map_rows(lambda rows: _bits(numeric[rows]) @ factors, numeric))
+        else:
+            parts = _bits(numeric.data), numeric.indices, numeric.indptr
+            keys = sparse.csr_array(parts, numeric.shape) @ factors
+        return _extended(keys, self.codes)
+
+    @cached_property
+    def keys(self) -> np.ndarray:
+        return _extended(self._feature_keys, self.outcomes)
+
+    @cached_property
+    def originals(self) -> np.ndarray | None:
+        """For each row, the number of the observation that it is; None if chance can tie rows."""
+        numbers, distinct = pd.factorize(self.keys)
+        if len(distinct) > 1.1 * len(pd.unique(self._feature_keys)):
+            return None
+        rows = np.empty(len(distinct), dtype=np.intp)
+        rows[numbers] = np.arange(len(numbers))
+        rows = rows[:: 1 + len(rows) // 1000]
+        numeric = self.numeric[rows]
+        if not isinstance(numeric, np.ndarray):
+            filled = np.bincount(numeric.indices, minlength=numeric.shape[1]) > len(rows) / 2
+            numeric = numeric[:, filled].toarray()
+        n_numbers = 1 + (np.diff(np.sort(numeric, axis=0), axis=0) > 0).sum(axis=0).max(initial=0)
+        n_codes = max((len(np.unique(codes[rows])) for codes in self.codes), default=0)
+        most = max(n_numbers * (n_numbers >= _FEWEST_NUMBERS), n_codes * (n_codes >= _FEWEST_CODES))
+        return numbers if most > len(rows) / 2 else None
+
+    def distinct_rows(self, codes: np.ndarray) -> np.ndarray:
+        """The rows of each code, with copies counted once; exact below ``FEWEST_ROWS``."""
+        counts = np.bincount(codes)
+        slots = np.zeros((len(counts), _SLOTS), dtype=bool)
+        slots[codes, self.keys % np.uint64(_SLOTS)] = True
+        doubtful = (counts >= FEWEST_ROWS) & (slots.sum(axis=1) < FEWEST_ROWS)
+        rows = np.flatnonzero(doubtful.take(codes))
+        rows = rows[np.unique(self.keys[rows], return_index=True)[1]]
+        distinct = np.where(doubtful, np.bincount(codes[rows], minlength=len(counts)), counts)
+        is_reduced = (distinct[doubtful] < FEWEST_ROWS).any()
+        return distinct if is_reduced and self.originals is not None else counts
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    """Round numbers differ only in their high bits, which a product would lose; so fold them."""
+    bits = np.asarray(values, dtype=float).view(np.uint64)
+    return bits ^ (bits >> np.uint64(32))
+
+
+def _extended(keys: np.ndarray, columns: Sequence[np.ndarray]) -> np.ndarray:
+    for column in columns:
+        keys = keys * np.uint64(0x9E3779B97F4A7C15)
+        np.add(keys, column, out=keys, dtype=np.uint64, casting="unsafe")
+    return keys

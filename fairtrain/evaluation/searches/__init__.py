@@ -1,0 +1,1 @@
+"""Frontiers and comparisons: many candidates on shared splits."""

@@ -1,0 +1,217 @@
+"""The trade-off between quality and parity along one parameter, on held-out rows."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from ...data.columns import Column, check_same_rows
+from ...data.sample import Sample, by_position
+from ...data.tables import GroupData, Table
+from ...foreign.calls import fit_model
+from ...foreign.measuring import groups_of
+from ...foreign.structure import with_parameter
+from ...parity.criteria import RATES
+from ...utils.notices import one_at_a_time
+from ..pages.report import Report, Section, settings_table
+from ..records import Record
+from .candidates import Candidates
+from .figure import draw_frontiers
+from .trials import Method
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_METHOD_NOTE = (
+    "All figures are from held-out rows. Gaps come from the confusion tables pooled over the "
+    "splits, with {level:g}% intervals for the sampling of the test rows; a randomised "
+    "method is scored by its expected tables."
+)
+_SELECTION_NOTE = (
+    "Chosen by {rule}: {point}. Its figures were used for selection and are therefore "
+    "optimistic; report the chosen model on a separate test set."
+)
+
+
+class Frontier(Report):
+    """The result of ``fairness_frontier``: held-out figures for every candidate tried.
+
+    A pickle of it holds confusion counts and settings, but no rows and no estimator.
+    """
+
+    _title = "Fairness frontier"
+
+    def __init__(self, record: Record, live: tuple[Method, Sample] | None = None) -> None:
+        self._record = record
+        self._selection: tuple[int, str] | None = None
+        self._live = live
+
+    def _migrate(self, version: int) -> None:
+        self._record["format"] = version
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_live": None}
+
+    @property
+    def param_name(self) -> str | None:
+        """The parameter that was swept."""
+        return self._record["param_name"]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The criterion, splits, seed and library versions behind the figures."""
+        return dict(self._record["settings"])
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """One row for each candidate, in the order tried.
+
+        ``value`` is the swept parameter's. ``accuracy``, ``difference`` and ``ratio`` come from
+        the pooled held-out rows, each with an interval (``_low``, ``_high``) and its standard
+        deviation over the splits (``_std``). ``score`` is there if ``scoring`` is not accuracy.
+        ``pareto`` marks the candidates that no other beats in both score and gap,
+        ``used_for_selection`` the one that ``select`` chose, and ``error`` says why one failed.
+        """
+        return self._candidates.table()
+
+    @property
+    @one_at_a_time
+    def pareto(self) -> pd.DataFrame:
+        """The Pareto-optimal rows of ``table``."""
+        table = self.table
+        return table[table["pareto"]]
+
+    @property
+    def by_group(self) -> pd.DataFrame:
+        """Each candidate's pooled held-out rates, by group; most need a known ``pos_label``."""
+        return self._candidates.by_group()
+
+    def select(
+        self,
+        *,
+        max_difference: float | None = None,
+        min_ratio: float | None = None,
+        max_accuracy_loss: float | None = None,
+        estimator: BaseEstimator | None = None,
+        X: Table | None = None,
+        y: Column | None = None,
+        sensitive_features: GroupData | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Any:
+        """Choose a candidate by its held-out figures, and refit it on all rows.
+
+        The choice is marked in ``table``, the plot and the page. Its figures were used for
+        selection, so audit the returned model on rows that the frontier never saw.
+
+        Parameters
+        ----------
+        max_difference, min_ratio : float, optional
+            Take the best-scoring candidate whose held-out gap is within these.
+        max_accuracy_loss : float, optional
+            Allow this much less than the best candidate's score, in the units of ``scoring``.
+            Alone, it takes the candidate with the smallest gap among those.
+        estimator, X, y, sensitive_features, sample_weight : optional
+            What to refit, and on which rows. They default to those of the frontier, and must be
+            given if it was unpickled.
+
+        Returns
+        -------
+        estimator
+            A fitted clone.
+
+        Raises
+        ------
+        BoundNotMetError
+            If no candidate qualifies.
+        """
+        point, rule = self._candidates.choose(max_difference, min_ratio, max_accuracy_loss)
+        choice = self._candidates.describe(point)
+        if self._live is None and (estimator is None or X is None):
+            raise ValueError(
+                "A stored frontier holds no rows and no estimator. Pass estimator, X, y and the "
+                f"groups to select again. It would choose {choice}."
+            )
+        if self._live is None and not self._record["values_are_exact"]:
+            raise ValueError(
+                f"The swept values were objects, which are not stored. Set {choice} "
+                "on your estimator and fit it."
+            )
+        values = self._live[0].values if self._live else self._record["values"]
+        if self._live and estimator is None:
+            estimator = self._live[0].estimator
+        if self._live and X is None:
+            if any(given is not None for given in (y, sensitive_features, sample_weight)):
+                raise ValueError("To refit on other rows, pass X too.")
+            rows = self._live[1]
+            X, y, sample_weight, sensitive_features = (
+                rows.X,
+                rows.y,
+                rows.weight,
+                rows.groups,
+            )
+        groups = groups_of([estimator], X, sensitive_features)
+        check_same_rows(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
+        y, sample_weight, groups = by_position(X, y, sample_weight, groups)
+        model = with_parameter(estimator, self.param_name, values[point])
+        fit_model(model, X, y, sample_weight, groups)
+        self._selection = point, rule
+        return model
+
+    def plot(self, ax: "Axes | None" = None, *, gap: str | None = None) -> "Axes":
+        """Draw the score against the gap, and return the axes.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+        gap : {"difference", "ratio"}, optional
+            By default the ratio if ``min_ratio`` was swept, and else the difference.
+        """
+        return draw_frontiers(ax, [self._candidates], gap or self._candidates.swept_gap)
+
+    @property
+    def _candidates(self) -> Candidates:
+        return Candidates(self._record, -1 if self._selection is None else self._selection[0])
+
+    @property
+    def _method_note(self) -> str:
+        return _METHOD_NOTE.format(level=100 * self.settings["confidence"])
+
+    def _notes(self) -> list[str]:
+        notes = [f"Warning while fitting: {text}" for text in self._record["warnings"]]
+        if self._selection is not None:
+            point, rule = self._selection
+            notes.insert(
+                0, _SELECTION_NOTE.format(rule=rule, point=self._candidates.describe(point))
+            )
+        return notes
+
+    def _sections(self) -> list[Section]:
+        record = self._record
+        table = self.table.assign(value=pd.Series(record["values"], dtype=object))
+        candidates = table.rename(columns={"value": self.param_name or "value"})
+        base_rate = np.fmax.reduce(RATES["base_rate"].values(self._candidates.pooled()[:, -1]))
+        constant = (
+            f"The best constant decision has an accuracy of {max(base_rate, 1 - base_rate):.3f}."
+        )
+        chosen = []
+        if self._selection is not None:
+            rates = self.by_group.loc[self._selection[0]]
+            chosen = [Section("The chosen candidate by group (used for selection)", [rates])]
+        about = {
+            "estimator": record["estimator"],
+            "needs the group to decide": record["needs_group"],
+        }
+        return [
+            Section("Trade-off", [self.plot, self._method_note, *self._notes()]),
+            *chosen,
+            Section("Every candidate tried", [brief(candidates), constant]),
+            Section("Settings", [settings_table(about | self.settings)], in_summary=False),
+        ]
+
+
+def brief(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of candidates without the columns that a reader can do without."""
+    empty = [c for c in ("error", "used_for_selection") if not table[c].astype(bool).any()]
+    return table.drop(columns=[*empty, "accuracy_std", "difference_std", "ratio_std"])

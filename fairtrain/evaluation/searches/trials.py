@@ -1,0 +1,236 @@
+"""Fitting and counting: every candidate of every method on every split."""
+
+import pickle
+import re
+import time
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn import clone, config_context, get_config
+from sklearn.base import BaseEstimator
+
+from ...base.sweeps import Sweepable, fit_each
+from ...data.groups import confusion_table
+from ...data.sample import Sample
+from ...data.tables import Table
+from ...foreign.calls import decide, fit_model, fit_transformers, transform
+from ...foreign.requests import fit_arguments
+from ...foreign.structure import is_frozen, named_steps, steps_of, with_parameter
+from ...utils.notices import Notice, collecting, progress_bar, warn
+from .cross_validation import Split
+from .scoring import apply_scorer
+
+
+def detached(error: Exception) -> Exception:
+    """A copy that a worker can send back, without the frames that hold a split's rows."""
+    try:
+        copy: Exception = pickle.loads(pickle.dumps(error))
+    except Exception:
+        copy = RuntimeError(f"{type(error).__name__}: {error}")
+    copy.__traceback__ = copy.__context__ = None  # Dask teaches pickle to bring frames along
+    copy.__cause__ = RuntimeError("".join(traceback.format_exception(error)))
+    return copy
+
+
+@dataclass(frozen=True)
+class Method:
+    """An estimator and the values to try for one parameter. No ``param_name`` means one point."""
+
+    name: str
+    estimator: BaseEstimator
+    param_name: str | None = None
+    values: Sequence[Any] = (None,)
+    error: Exception | None = None
+
+    @property
+    def last_step_parameter(self) -> str | None:
+        """The swept parameter's name within the last step, if that is where it belongs."""
+        prefix = named_steps(self.estimator)[-1][0]
+        name = self.param_name or ""
+        return name.removeprefix(prefix) if name and name.startswith(prefix) else None
+
+    @property
+    def is_path(self) -> bool:
+        last = steps_of(self.estimator)[-1]
+        return _can_sweep(last) and self.last_step_parameter in last.sweep_parameters
+
+    @property
+    def shares_work(self) -> bool:
+        """Whether the candidates of one split are cheaper together than apart."""
+        has_transformers = len(steps_of(self.estimator)) > 1
+        return self.is_path or (has_transformers and self.last_step_parameter is not None)
+
+
+@dataclass
+class Trial:
+    """One candidate on one split. The tables are those of ``_counts``."""
+
+    error: Exception | None = None
+    seconds: float = np.nan
+    score: float = np.nan
+    tables: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def _can_sweep(estimator: BaseEstimator) -> bool:
+    return isinstance(estimator, Sweepable) and not is_frozen(estimator)
+
+
+def _counts(rows: Sample, decisions: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """Every partition's confusion table, one below the other, and last that of all rows."""
+    tables = [
+        # One group more than there are, to count the rows whose group is missing.
+        confusion_table(part.codes, part.n_groups + 1, rows.positive, decisions, weight)
+        for part in rows.partitions
+    ]
+    return np.vstack([*(table[:-1] for table in tables), tables[0].sum(axis=0)])
+
+
+def with_default_sweep(method: Method, rows: Sample, split: Split, n_points: int) -> Method:
+    """Ask the estimator, or its last step that can say, what to sweep. It sees no test row."""
+    prefixes, steps = zip(*named_steps(clone(method.estimator, safe=False)), strict=True)
+    able = [at for at, x in enumerate(steps) if _can_sweep(x)]
+    if not able:
+        return method
+    step, train = steps[able[-1]], rows.take(split[0])
+    weight = train.weight
+    X = fit_transformers(steps[: able[-1]], train.X, train.y, weight, train.groups)
+    with collecting():  # the candidates' own fits raise these warnings again
+        prepared = step.prepare(X, train.y, **fit_arguments(step, weight, train.groups))
+        sweep = step.default_sweep(prepared, n_points)
+    if sweep is None:
+        return method
+    return replace(method, param_name=prefixes[able[-1]] + sweep[0], values=list(sweep[1]))
+
+
+def _fit_apart(method: Method, X: Table, train: Sample) -> Iterator[Any]:
+    for value in method.values:
+        try:
+            candidate = with_parameter(method.estimator, method.param_name, value)
+            yield fit_model(candidate, X, train.y, train.weight, train.groups)
+        except Exception as error:
+            yield error
+
+
+def _measure(
+    model: BaseEstimator, inputs: dict[str, Any], subsets: dict[str, Sample], scorer: Any
+) -> Trial:
+    """``inputs`` holds each part's features as the model takes them."""
+    trial = Trial()
+    for key, rows in subsets.items():
+        decided = decide(model, inputs[key], rows.groups, rows.classes.tolist(), rows.pos_label)
+        trial.tables[key] = _counts(rows, decided, rows.weight)
+        if key == "test" and rows.weight is not None:
+            trial.tables["squares"] = _counts(rows, decided, rows.weight**2)
+    if scorer is not None:
+        trial.score = apply_scorer(scorer, model, inputs["test"], subsets["test"])
+    return trial
+
+
+def _trials(
+    method: Method, train: Sample, test: Sample, scorer: Any, on_train: bool
+) -> list[Trial]:
+    started, X, weight = time.perf_counter(), train.X, train.weight
+    transformers: list[Any] = []
+    if method.shares_work:
+        *transformers, last = steps_of(clone(method.estimator, safe=False))
+        X = fit_transformers(transformers, X, train.y, weight, train.groups)
+        method = replace(method, estimator=last, param_name=method.last_step_parameter)
+    shared_seconds = (time.perf_counter() - started) / len(method.values)
+    if is_path := method.is_path:
+        arguments = fit_arguments(method.estimator, weight, train.groups)
+        fits = fit_each(
+            method.estimator, str(method.param_name), method.values, X, train.y, **arguments
+        )
+    else:
+        fits = _fit_apart(method, X, train)
+    subsets = {"test": test, "train": train} if on_train else {"test": test}
+    inputs = {key: transform(transformers, r.X, r.groups) for key, r in subsets.items()}
+    trials, needs_encoding = [], is_path
+    started = time.perf_counter()
+    for model in fits:
+        seconds = time.perf_counter() - started + shared_seconds
+        try:
+            if isinstance(model, Exception):
+                trial = Trial(detached(model))
+            else:
+                if needs_encoding:
+                    inputs, needs_encoding = {k: model.encode(x) for k, x in inputs.items()}, False
+                trial = _measure(model, inputs, subsets, scorer)
+        except Exception as error:
+            trial = Trial(detached(error))
+        del model  # an error's traceback can lead back to this frame, and the cycle holds the rows
+        trials.append(replace(trial, seconds=seconds))
+        started = time.perf_counter()
+    return trials
+
+
+def _run_task(
+    method: Method, rows: Sample, split: Split, scorer: Any, on_train: bool, config: dict[str, Any]
+) -> tuple[list[Trial], list[Notice]]:
+    if method.error is not None:
+        return [Trial(method.error)], []
+    with config_context(**config), collecting() as caught:
+        try:
+            trials = _trials(method, rows.take(split[0]), rows.take(split[1]), scorer, on_train)
+        except Exception as error:
+            trials = [Trial(detached(error))] * len(method.values)
+    return trials, caught
+
+
+def _in_parallel(calls: Iterable[Any], n_jobs: int | None) -> Iterable[Any]:
+    """The results in order. scikit-learn's ``Parallel`` would reset the filters in threads."""
+    try:
+        parallel = Parallel(n_jobs, return_as="generator")
+    except ValueError:  # this backend returns nothing until all is done
+        parallel = Parallel(n_jobs)
+    return parallel(calls)
+
+
+def run_trials(
+    methods: Sequence[Method],
+    rows: Sample,
+    splits: Sequence[Split],
+    scorer: Any,
+    *,
+    on_train: bool,
+    n_jobs: int | None,
+    progress: bool,
+) -> list[tuple[list[list[Trial]], list[str]]]:
+    """For each method: its trials by candidate and split, and fairtrain's warnings in them."""
+    config = get_config()  # it belongs to this thread, so the workers need a copy
+    tasks = [
+        (position, points, split)
+        for position, method in enumerate(methods)
+        for every in [range(len(method.values))]
+        for points in ([every] if method.shares_work else [[point] for point in every])
+        for split in splits
+    ]
+    trials: list[list[list[Trial]]] = [[[] for _ in method.values] for method in methods]
+    raised: list[dict[str, Notice]] = [{} for _ in methods]
+    calls = (
+        delayed(_run_task)(
+            replace(methods[m], values=[methods[m].values[p] for p in points]),
+            *(rows, split, scorer, on_train, config),
+        )
+        for m, points, split in tasks
+    )
+    total = sum(len(points) for _, points, _ in tasks)
+    with progress_bar(total, "Fitting", progress) as bar:
+        results = _in_parallel(calls, n_jobs)
+        for (m, points, _), (done, caught) in zip(tasks, results, strict=True):
+            for point, trial in zip(points, done, strict=True):
+                trials[m][point].append(trial)
+            for category, message in caught:
+                # The same warning comes with other figures from every point and split.
+                raised[m].setdefault(re.sub(r"\d[\d.,e+-]*", "", message), (category, message))
+            bar.update(len(points))
+    for category, message in {key: w for each in raised for key, w in each.items()}.values():
+        warn(message, category)
+    notes = [
+        [text for kind, text in each.values() if issubclass(kind, UserWarning)] for each in raised
+    ]
+    return list(zip(trials, notes, strict=True))

@@ -1,0 +1,97 @@
+"""Exact search over hard decisions along a line of models.
+
+Along ``theta + t * direction`` each row changes its decision once, so one sort gives the
+confusion tables of every model on the line.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..data.blocks import Block
+from ..data.columns import are_repeats
+from ..parity.cells import Cells
+from ..parity.constraints import Constraint, violation
+from .objective import Objective
+
+_MOST_COUNTS = 60_000  # steps times cells that one search tabulates, which stays in cache
+# Rounding can give identical rows slightly different scores; a cut never falls between such rows.
+_TIE = 1e-9
+
+
+@dataclass(frozen=True, order=True)
+class RankedModel:
+    """Less is better: first how far the constraints are broken (0 if they hold), then the cost."""
+
+    violation: float
+    cost: float
+    theta: np.ndarray = field(compare=False)
+
+
+class LineSearch:
+    """Ranks linear models by their hard decisions on the objective's rows."""
+
+    def __init__(
+        self, objective: Objective, cells: Cells, constraints: Sequence[Constraint]
+    ) -> None:
+        self.design, self.costs = objective.design, objective.costs
+        self.cells, self.constraints = cells, constraints
+        # Sums of fractional weights depend on their order, so leave room for that.
+        weight = self.design.sample.weight
+        self._margin = 0.0 if weight is None or are_repeats(weight) else 1e-12
+
+    def _merits(self, selected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._margin:
+            totals = self.cells.totals
+            selected = np.where(selected > (1 - self._margin) * totals, totals, selected)
+            selected = np.where(selected < self._margin * totals, 0.0, selected)
+        excess = violation(self.constraints, self.cells.tables(selected))
+        if self._margin:  # an exact tie with the bound comes from a constant, which is safe
+            excess = np.where(excess == 0, 0.0, excess + self._margin)
+        cost = self.costs.of(self.cells.overall_table(selected))
+        return np.maximum(excess, 0).round(15) + 1e-15 * (excess > 0), cost.round(12)
+
+    def rank(self, theta: np.ndarray, selected: np.ndarray) -> RankedModel:
+        """Rank one model by each cell's weight with a positive decision."""
+        excess, cost = self._merits(selected)
+        return RankedModel(float(excess), float(cost), theta)
+
+    def best(
+        self, theta: np.ndarray, direction: np.ndarray, low: float, high: float
+    ) -> RankedModel:
+        """The best model for t from ``low`` to ``high``; among equals, the nearest."""
+
+        def on_block(block: Block) -> tuple[np.ndarray, ...]:
+            scores, change = block.scores(theta) - self.costs.cutoff, block.scores(direction)
+            first, sample = scores + low * change > 0, block.sample
+            rows = np.flatnonzero(first != (scores + high * change > 0))
+            turns = (1.0 - 2 * first[rows]) * (1 if sample.weight is None else sample.weight[rows])
+            crossings = -scores[rows] / change[rows]
+            return (
+                self.cells.sums(first, sample),
+                crossings,
+                turns,
+                self.cells.numbers(sample, rows),
+            )
+
+        at_low, *by_row = zip(*self.design.map(on_block), strict=True)
+        crossings, turns, numbers = (np.concatenate(parts, axis=-1) for parts in by_row)
+        steps, n_cells = self._steps(np.sort(crossings), low, high), self.cells.n_cells
+        places = np.searchsorted(steps, crossings) * n_cells + numbers
+        turned = np.bincount(
+            places.ravel(), np.tile(turns, len(numbers)), (len(steps) + 1) * n_cells
+        )
+        excess, cost = self._merits(sum(at_low) + turned.reshape(-1, n_cells)[:-1].cumsum(axis=0))
+        best = np.lexsort((np.abs(steps), cost, excess))[0]
+        return RankedModel(float(excess[best]), float(cost[best]), theta + steps[best] * direction)
+
+    def _steps(self, crossings: np.ndarray, low: float, high: float) -> np.ndarray:
+        """A step between each two crossings, or between evenly many if there are too many."""
+        edges = np.concatenate([[low], crossings, [high]])
+        widths = np.diff(edges) / (min(high - low, 1) + np.abs(edges[1:]))
+        stretches = np.flatnonzero(widths >= min(_TIE, widths.max()))
+        most = max(_MOST_COUNTS // self.cells.n_cells, 32)
+        if len(stretches) > most:
+            stretches = stretches[np.linspace(0, len(stretches) - 1, most).round().astype(int)]
+        return (edges[stretches] + edges[stretches + 1]) / 2

@@ -1,0 +1,1 @@
+"""Rates and criteria, the constraints on them, the costs of errors, and intervals."""

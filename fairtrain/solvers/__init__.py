@@ -1,1 +1,0 @@
-"""Optimisers: arrays in, a frozen result out."""

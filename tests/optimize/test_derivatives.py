@@ -1,0 +1,50 @@
+"""Every problem's gradient and Jacobian, against finite differences."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fairtrain.data.design import Design
+from fairtrain.data.groups import read_groups
+from fairtrain.data.sample import Sample
+from fairtrain.linear.covariance_problem import Covariances, HingeProblem
+from fairtrain.linear.robust import RobustProblem
+from fairtrain.optimize.objective import Objective
+from fairtrain.optimize.rate_problem import Linearisation, RateProblem
+from fairtrain.parity.bound import Bound
+from fairtrain.parity.cells import Cells
+from fairtrain.parity.costs import Costs
+from fairtrain.parity.criteria import CRITERIA, rates_of
+
+
+def hinge(objective):
+    covariances = Covariances.of(objective.design, rates_of(list(CRITERIA)[:5]))
+    return HingeProblem(objective, covariances, 0.3)
+
+
+def rates(objective):
+    cells, bound = Cells(objective.design.sample), Bound.from_parameters(list(CRITERIA), 0.1, 0.8)
+    constraints = bound.constraints(cells.tables(cells.totals / 2))
+    return RateProblem(objective, Linearisation(cells, constraints), 0.3)
+
+
+def robust(objective):
+    return RobustProblem(objective, 0.4, 1e-3)
+
+
+@pytest.mark.parametrize("make", [hinge, rates, robust])
+def test_derivatives(make):
+    rng = np.random.default_rng(0)
+    columns = np.column_stack([rng.choice([0, 1, 2, np.nan], 200), rng.integers(2, size=200)])
+    partitions = read_groups(columns, intersectional=False, missing_groups="ignore")
+    targets = Sample(rng.random(200) < 0.4, rng.uniform(0.5, 2, 200), partitions)
+    rest = sparse.random_array((200, 3), density=0.3, rng=rng, format="csr")
+    design = Design(rng.normal(1, size=(200, 3)), rest, True, targets)
+    problem, theta = make(Objective(design, 2.0, Costs(0.4, (0.8, 1.5)))), rng.normal(size=7)
+    point = problem.evaluate(theta)
+    for step in 1e-6 * np.eye(7):
+        up, down = problem.evaluate(theta + step), problem.evaluate(theta - step)
+        assert (up.objective - down.objective) / 2 == pytest.approx(
+            point.gradient @ step, abs=1e-12
+        )
+        np.testing.assert_allclose((up.values - down.values) / 2, point.jacobian @ step, atol=1e-12)
