@@ -25,9 +25,12 @@ def default_estimator(features: Features) -> Any:
 
 
 def to_arrays(model: BaseEstimator) -> dict[str, Any]:
-    steps = _steps(model)
-    fitted = [{name: x for name, x in vars(step).items() if name.endswith("_")} for step in steps]
-    return {"solver": steps[-1].solver, "steps": fitted}
+    *scalers, last = _steps(model)
+    fitted = {name: x for name, x in vars(last).items() if name.endswith("_")}
+    for scaler in scalers:  # folded in, since a column's greatest value is one person's
+        fitted["coef_"] = last.coef_ / scaler.scale_
+        fitted |= {name: x for name, x in vars(scaler).items() if name == "feature_names_in_"}
+    return {"solver": last.solver, "steps": [fitted]}
 
 
 def from_arrays(stored: dict[str, Any]) -> Any:

@@ -28,7 +28,7 @@ from ..parity.intervals import best_case_gaps
 from ..utils.notices import progress_bar
 from .corrections import Fold, contrasts
 from .folds import held_parts
-from .trees import BinnedRows, Ensemble, allowed_threads, on_threads, workers
+from .trees import BinnedRows, Ensemble, allowed_threads, on_threads, suits_this_thread, workers
 
 _CORRECTION_SHARE = 0.6  # the most trees in all corrections, for each allowed on the labels
 _CORRECTION_ROUNDS = (6, 30)  # fewer miss the slopes, and more gained no accuracy
@@ -180,7 +180,7 @@ class BoostSolver:
         n_workers = min(n_threads, len(self.folds))
         bar = progress_bar(n_trees, title, self.schedule.progress)
         with bar, workers(n_workers, n_threads // n_workers) as pool:
-            spread: Any = map if n_threads // n_workers == allowed_threads() else pool.map
+            spread: Any = map if n_workers == 1 and suits_this_thread(n_threads) else pool.map
             try:
                 list(spread(lambda k: grow(k, on_round), range(len(self.folds))))
             finally:

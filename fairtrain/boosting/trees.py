@@ -6,6 +6,7 @@ belongs to the calling thread, and a call that wants another count gets a thread
 """
 
 import functools
+import multiprocessing
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -48,9 +49,15 @@ def workers(n_workers: int, n_threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(n_workers, initializer=lambda: _openmp().limit(limits=n_threads))
 
 
+def suits_this_thread(n_threads: int) -> bool:
+    """A forked process inherits this thread's OpenMP team without its threads, and would hang."""
+    is_child = multiprocessing.parent_process() is not None
+    return n_threads == allowed_threads() and (n_threads == 1 or not is_child)
+
+
 def on_threads(n_threads: int, call: Callable[[], Result]) -> Result:
     """Call LightGBM with so many threads, or with as many as are allowed if that is 0."""
-    if not n_threads or n_threads == allowed_threads():
+    if suits_this_thread(n_threads := n_threads or allowed_threads()):
         return call()
     with workers(1, n_threads) as pool:
         return pool.submit(call).result()

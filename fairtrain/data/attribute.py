@@ -15,6 +15,7 @@ from scipy import sparse
 from ..utils.notices import listing, one_at_a_time
 from .columns import FEWEST_ROWS, Columns, as_columns, column_names, is_frame, spelling, take_rows
 from .groups import Partition
+from .levels import meaning
 from .tables import Matrix, columns_at
 
 _SCREENED_ROWS = 48  # an ordinary column varies within a group long before this many rows
@@ -118,7 +119,7 @@ def _set_by_group(
         columns = np.intersect1d(columns, stored.col[stored.data == sizes[stored.row, 0]])
     size = 1 + _MOST_ENTRIES // len(groups)
     for part in (columns[i : i + size] for i in range(0, len(columns), size)):
-        values = _comparable(columns_at(X, part.tolist()))[order]
+        values = comparable(columns_at(X, part.tolist()))[order]
         low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
         n_known = np.add.reduceat(values == values, starts, dtype=np.intp)
         # A copy with gaps counts if groups of some size differ in it; so does a dummy of 1 or NaN.
@@ -131,7 +132,7 @@ def _set_by_group(
 
 
 @one_at_a_time
-def _comparable(X: Matrix) -> np.ndarray:
+def comparable(X: Matrix) -> np.ndarray:
     """Numbers that are equal where a column's cells mean the same, and NaN where it has none."""
     values = X.toarray() if sparse.issparse(X) else np.asarray(X)
     if values.dtype.kind in "biuf":
@@ -141,6 +142,6 @@ def _comparable(X: Matrix) -> np.ndarray:
     except TypeError:  # cells such as lists, for a pipeline that knows what to do with them
         codes, distinct = pd.factorize(np.frompyfunc(str, 1, 1)(values.ravel()))
     meanings: dict[Any, float] = {"": np.nan}
-    spelt = (x.strip().casefold() if isinstance(x, str) else x for x in distinct)
+    spelt = (meaning(x) if isinstance(x, str) else x for x in distinct)
     numbers = [meanings.setdefault(x, len(meanings)) for x in spelt]
     return np.array([*numbers, np.nan])[codes].reshape(values.shape)

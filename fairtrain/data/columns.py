@@ -218,7 +218,10 @@ def read_weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_samples, sample_weight)
-    weight = np.asarray(unmasked(sample_weight), dtype=float)
+    try:
+        weight = np.asarray(unmasked(sample_weight), dtype=float)
+    except (TypeError, ValueError):
+        raise ValueError("sample_weight must hold numbers, with none missing.") from None
     if weight.shape != (n_samples,):
         raise ValueError(f"sample_weight has shape {weight.shape}; expected ({n_samples},).")
     if not (weight.min() >= 0 and np.isfinite(weight.max())):

@@ -13,6 +13,7 @@ from ..utils.parameters import check_choice, check_flags
 from .columns import (
     FEW_VALUES,
     FEWEST_ROWS,
+    are_repeats,
     as_builtin,
     as_columns,
     factorize,
@@ -67,7 +68,7 @@ def read_groups(
     intersectional: bool = True,
     missing_groups: str = "raise",
     min_groups: int = 2,
-    weighted: bool = False,
+    weight: np.ndarray | None = None,
 ) -> list[Partition]:
     """One partition for the intersections of the columns, or one for each column alone.
 
@@ -87,7 +88,7 @@ def read_groups(
     ]
     joint = [intersect(partitions)] if intersectional and len(partitions) > 1 else []
     for partition in [*partitions, *joint] if min_groups else ():
-        if are_people(partition, weighted=weighted):
+        if are_people(partition, weight):
             raise ValueError(
                 f"Nearly all of the {partition.n_groups:,} groups of {partition.name!r} are single "
                 "people, who have no rates. Pass an attribute that many rows share."
@@ -121,10 +122,14 @@ def _read_column(name: Any, column: Any, missing_groups: str) -> Partition:
     return Partition((name,), [as_builtin(label) for label in labels], codes)
 
 
-def are_people(partition: Partition, *, weighted: bool) -> bool:
+def are_people(partition: Partition, weight: np.ndarray | None) -> bool:
     """Whether nearly all of many groups have only a few rows, as an identifier's would."""
-    fewest = 2 if weighted else FEWEST_ROWS  # a table of counts has four rows for any group
-    return partition.n_groups > FEW_VALUES and bool((partition.totals() < fewest).mean() >= 0.9)
+    if partition.n_groups <= FEW_VALUES:
+        return False
+    sizes = partition.totals()
+    if weight is not None and are_repeats(weight):  # a table of counts has two to four rows a group
+        sizes = np.where(sizes > 1, partition.totals(weight), sizes)
+    return bool((sizes < FEWEST_ROWS).mean() >= 0.9)
 
 
 def _check_discrete(name: Any, values: list[Any]) -> None:

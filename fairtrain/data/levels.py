@@ -37,10 +37,10 @@ def read_values(name: Any, column: Any) -> tuple[np.ndarray, list[Any]]:
     values = [_as_level(value) for value in raw]
     if len({type(value) for value in values} & {str, int, float, bool}) > 1:
         # pandas reads a long file in parts, and takes a code for a number in some of them.
-        texts = {_meaning(x): x for x in sorted(x for x in values if isinstance(x, str))}
+        texts = {meaning(x): x for x in sorted(x for x in values if isinstance(x, str))}
         if texts:
             values = [
-                texts.get(_meaning(x), str(x)) if isinstance(x, int | float) else x for x in values
+                texts.get(meaning(x), str(x)) if isinstance(x, int | float) else x for x in values
             ]
     distinct = sort_values(list(set(values) - {None}))
     if len(distinct) > FEW_VALUES and not _is_declared_categorical(column):
@@ -129,7 +129,7 @@ def _as_level(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else as_builtin(value)
 
 
-def _meaning(value: Any) -> Any:
+def meaning(value: Any) -> Any:
     """The same for all spellings of a value, and for a number and its text."""
     return Decimal(text) if _NUMBER.fullmatch(text := spelling(value)) else text
 
@@ -139,8 +139,8 @@ def _respelt(values: list[Any], levels: list[Any]) -> list[Any]:
     known = {*levels, None}
     if not levels or known.issuperset(values):
         return values
-    by_meaning = {_meaning(level): level for level in levels}
-    return [x if x in known else by_meaning.get(_meaning(x), x) for x in values]
+    by_meaning = {meaning(level): level for level in levels}
+    return [x if x in known else by_meaning.get(meaning(x), x) for x in values]
 
 
 def _is_declared_categorical(column: Any) -> bool:

@@ -87,7 +87,11 @@ def _frame_values(frame: Any) -> np.ndarray:
         if values.dtype != object:
             return values
         frame = pd.DataFrame(values, columns=column_names(frame))
-    dtype = np.float32 if set(frame.dtypes) == {np.dtype(np.float32)} else np.float64
+    dtypes = frame.dtypes.tolist()
+    for name, dtype in zip(frame.columns, dtypes, strict=True):
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.dtype.kind in "mM":
+            raise dates_error(name)
+    dtype = np.float32 if set(dtypes) == {np.dtype(np.float32)} else np.float64
     try:
         return frame.to_numpy(dtype=dtype)
     except (TypeError, ValueError):

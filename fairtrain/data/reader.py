@@ -95,7 +95,7 @@ def read_sample(
             groups,
             intersectional=rules.intersectional,
             missing_groups=rules.missing_groups,
-            weighted=weight is not None,
+            weight=weight,
         )
     y, groups = by_position(X, y, groups)
     found = found if labels else {"positive": np.zeros(n_rows(X), dtype=bool), **found}

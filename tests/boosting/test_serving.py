@@ -1,5 +1,6 @@
 """The saved model in plain LightGBM, and LightGBM's threads."""
 
+import os
 import subprocess
 import sys
 
@@ -88,3 +89,18 @@ def test_fits_and_predictions_with_other_thread_counts_can_overlap():
                 assert (fitting.result().predict(X) == models[0].predict(X)).all()
     """
     subprocess.run([sys.executable, "-W", "ignore", "-c", program], check=True)
+
+
+def test_a_sweep_in_forked_workers_ends():
+    program = """if True:
+        import joblib
+        from fairtrain import fairness_frontier
+        from tests.boosting.test_serving import FairGradientBoostingClassifier, table
+        X, y, group = table(3000, 0)
+        model = FairGradientBoostingClassifier(n_estimators=20)
+        model.fit(X, y, sensitive_features=group).predict(X)
+        with joblib.parallel_config(backend="multiprocessing"):
+            fairness_frontier(model, X, y, sensitive_features=group, cv=2, n_points=2, n_jobs=2)
+    """
+    command, threads = [sys.executable, "-W", "ignore", "-c", program], {"OMP_NUM_THREADS": "2"}
+    subprocess.run(command, check=True, env=os.environ | threads, timeout=120)

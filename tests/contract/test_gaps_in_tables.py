@@ -91,7 +91,7 @@ def test_a_code_is_one_level_as_a_number_or_as_text(subject, data):
 def test_dates_and_durations_are_refused_at_predict_as_in_fit(subject, data):
     model = subject.fit(data.frame, data.y, data.sex)
     days = pd.to_timedelta(np.arange(400), unit="D")
-    for column in (days, days.astype(object), pd.Timestamp("2020") + days):
+    for column in (days, days.astype(object), days.astype("category"), pd.Timestamp("2020") + days):
         with pytest.raises(ValueError, match=r"'debt'.*dates or durations"):
             answers(model, data.frame.assign(debt=column), data.sex)
     for X in (pl.from_pandas(data.frame.assign(debt=days)), data.X.astype("timedelta64[D]")):

@@ -116,3 +116,34 @@ def test_a_restatement_of_a_named_column_is_left_out(subject, data):
     X = data.frame.assign(sex=data.sex, is_male=data.male)
     found = subject.answers(X, data.y, None, sensitive_columns="sex")
     assert_same(found, subject.answers(data.frame, data.y, data.sex))
+
+
+def test_copies_among_rows_that_tie_by_chance_store_no_address(subject, data):
+    X = data.frame.round().assign(
+        mail=[None if row % 3 else f"{row}@example.org" for row in range(400)]
+    )
+    rows = np.r_[np.arange(400), np.repeat(np.arange(60), 5)]
+    model = fit_with_strings(subject, X.iloc[rows], data.y[rows], data.sex[rows])
+    assert b"example.org" not in pickle.dumps(model)
+
+
+def test_a_large_greatest_value_is_not_stored(subject, data):
+    X = data.frame.assign(debt=np.r_[12_345_678.0, 1e5 * data.X[1:, 2]])
+    model = subject.fit(X, data.y, data.sex)
+    stored = pickle.dumps(model)
+    assert np.float64(12_345_678).tobytes() not in stored and b"12345678" not in stored
+    assert_same(answers(pickle.loads(stored), X, data.sex), answers(model, X, data.sex))
+
+
+@needs("groups")
+@pytest.mark.parametrize("weight", [1, 7.5])
+def test_weights_do_not_make_groups_of_people(subject, data, weight):
+    with pytest.raises(ValueError, match="single people"):
+        subject.fit(data.X, data.y, np.arange(400) // 3, np.full(400, weight))
+
+
+@needs("groups")
+def test_a_dummy_that_is_partly_text_is_left_out(subject, data):
+    dummy = [(int, str, float)[row % 3](int(male)) for row, male in enumerate(data.male)]
+    found = subject.answers(data.frame.assign(dummy=dummy), data.y, data.sex)
+    assert_same(found, subject.answers(data.frame, data.y, data.sex))

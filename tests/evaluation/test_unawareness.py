@@ -7,7 +7,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse, stats
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 from fairtrain import CovarianceLogisticRegression, find_proxies, flip_test
 from fairtrain.baselines import GroupThresholdClassifier
@@ -130,3 +132,12 @@ def test_flipped_groups_keep_the_index_of_x():
 
     table = flip_test(Thresholds(), X[["noise"]], sensitive_features=X["sex"]).table
     assert table.loc[("f", "m"), "to_negative"] == X["noise"][GROUP == 0].between(0, 1).mean()
+
+
+def test_flips_do_not_depend_on_where_a_copy_of_the_attribute_has_gaps():
+    table = X[["noise"]].assign(code=np.where(np.arange(len(X)) < 40, np.nan, GROUP))
+    model = make_pipeline(SimpleImputer(), LogisticRegression()).fit(table, Y)
+    forward, backward = (
+        flip_test(model, table[::step], sensitive_features=GROUP[::step]).table for step in (1, -1)
+    )
+    pd.testing.assert_frame_equal(forward, backward)

@@ -97,7 +97,7 @@ def audit(
     partitions = list(sample.partitions)
     # Missing groups can leave a single intersection, and so nothing to compare.
     if intersectional and len(partitions) > 1 and (joint := intersect(partitions)).n_groups > 1:
-        if are_people(joint, weighted=sample.weight is not None):
+        if are_people(joint, sample.weight):
             warn(f"The groups of {joint.name} are nearly all single people, and are left out.")
         else:
             partitions.append(joint)

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from ...data.attribute import find_attribute
+from ...data.attribute import comparable, find_attribute
 from ...data.columns import Columns, Label, column_names, is_frame, take_rows
 from ...data.labels import resolve_label
 from ...data.reader import InputRules, read_sample
-from ...data.tables import GroupData, Matrix, Table, as_table
+from ...data.tables import GroupData, Matrix, Table, as_table, columns_at
 from ...foreign.calls import call, decide, last_step
 from ...foreign.reading import needs_group
 from ...foreign.structure import named_groups, setting
@@ -128,9 +128,13 @@ def flip_test(
     def mean_by_group(values: np.ndarray) -> np.ndarray:
         return partition.totals(sample.weighted(values)) / partition.totals(weight)
 
+    # A copy of the attribute may have gaps, so a group's values come from its fullest row.
+    n_gaps = np.isnan(comparable(columns_at(X, own))).sum(axis=1) if own else 0
     before, means = _respond(model, X, groups, classes, pos_label), []
     for group in range(partition.n_groups):
-        donors = np.full(X.shape[0], (partition.codes == group).argmax())
+        donors = np.full(
+            X.shape[0], np.where(partition.codes == group, n_gaps, len(own) + 1).argmin()
+        )
         moved = take_rows(groups, donors)
         if isinstance(groups, pd.DataFrame | pd.Series):  # a model may align them with X
             moved = moved.set_axis(groups.index)
