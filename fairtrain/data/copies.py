@@ -13,7 +13,6 @@ from .columns import FEWEST_ROWS
 # With fewer distinct values, a column of numbers or of codes may list kinds and not people.
 _FEWEST_NUMBERS, _FEWEST_CODES = 20, 100
 _MOST_COPIED = 0.02  # a value on a larger share of the rows is no one person's
-_SLOTS = 61  # of the hash table that clears the common codes without a sort
 
 
 class Copies:
@@ -67,20 +66,29 @@ class Copies:
         return numbers if most > len(rows) / 2 else None
 
     def distinct_rows(self, codes: np.ndarray) -> np.ndarray:
-        """The rows of each code, with copies counted once; exact below ``FEWEST_ROWS``.
+        """The rows of each code, with copies counted once.
 
         What counts as a copy here is wider than in ``originals``: a false one only hides a value.
         """
         counts = np.bincount(codes)
-        slots = np.zeros((len(counts), _SLOTS), dtype=bool)
-        slots[codes, self.keys % np.uint64(_SLOTS)] = True
-        doubtful = (counts >= FEWEST_ROWS) & (slots.sum(axis=1) < FEWEST_ROWS)
-        rows = np.flatnonzero((doubtful & (counts <= _MOST_COPIED * len(codes))).take(codes))
-        rows = rows[np.unique(self.keys[rows], return_index=True)[1]]
-        if len(rows) > 1.1 * len(np.unique(self._feature_keys[rows])):
+        is_small = (counts >= FEWEST_ROWS) & (counts <= _MOST_COPIED * len(codes))
+        if not is_small.any():
             return counts
-        distinct = np.bincount(codes[rows], minlength=len(counts))
-        return np.where(distinct > 0, distinct, counts)
+        rows = np.flatnonzero(is_small.take(codes))
+        small = Copies(
+            self.numeric[rows], [x[rows] for x in self.codes], [x[rows] for x in self.outcomes]
+        )
+        # factorize numbers the keys in the order in which they first occur.
+        firsts = np.flatnonzero(
+            np.diff(np.maximum.accumulate(pd.factorize(small.keys)[0]), prepend=-1)
+        )
+        distinct = np.where(
+            is_small, np.bincount(codes[rows[firsts]], minlength=len(counts)), counts
+        )
+        firsts = firsts[distinct[codes[rows[firsts]]] < FEWEST_ROWS]
+        return (
+            counts if len(firsts) > 1.1 * len(np.unique(small._feature_keys[firsts])) else distinct
+        )
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

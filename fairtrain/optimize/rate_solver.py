@@ -24,7 +24,7 @@ from .sqp import Solution, minimize, newton_step
 _SMOOTHING = 0.15  # a lower temperature fits the rows' noise, and a higher one blurs the ranking
 _ANNEALING = (1, 7 / 15, 3 / 15)  # each stage's temperature, as a share of the first
 _SMOOTH_TOL = 1e-4  # finer than the sampling noise of any cost
-_ROUNDS = 8  # the shifts settle in two or three, or never
+_ROUNDS, _FEW_ROUNDS = 8, 3  # the shifts of a few groups settle in two or three
 _MARGIN = 0.1  # of the limit, by which a restoring step aims inside it
 _COLD_WORK = 1.5e5  # matrix entries in a pass, below which a cold start costs a few milliseconds
 _ACCEPTABLE_LOSS = 0.002  # of accuracy, between the smoothed optimum and the feasible model
@@ -87,7 +87,8 @@ class RateSolver:
             n_iter += smooth.n_iter
             converged &= smooth.converged or smooth.n_iter < self.max_iter
             best = min(best, self._restore_feasibility(problem, search, smooth))
-            if not best.violation and (best.cost <= target or not thorough):
+            is_done = best.cost <= target and (share < 1 or not self._has_many_groups(smooth.point))
+            if not best.violation and (is_done or not thorough):
                 break
         constant = self.objective.costs.of_best_constant(
             self.cells.overall_table(self.cells.totals)
@@ -113,6 +114,10 @@ class RateSolver:
             self._warm[kinds] = problem, smooth
         return problem, smooth
 
+    def _has_many_groups(self, point: Point) -> bool:
+        """Their shifts never all settle. On many rows, two short stages beat one long one."""
+        return len(point.values) > 16 and self.design.pass_work() > 2e6
+
     def _smooth_optimum(
         self,
         problem: RateProblem,
@@ -122,7 +127,7 @@ class RateSolver:
     ) -> Solution:
         """Solve in rounds, since the shift and the curvature both belong to the round's start."""
         n_iter = 0
-        for round_ in range(_ROUNDS):
+        for round_ in range(_FEW_ROUNDS if self._has_many_groups(point) else _ROUNDS):
             has_moved = last is None or (round_ > 0 and last.n_iter >= 4)
             last = minimize(
                 problem,

@@ -7,6 +7,7 @@ calling thread. Neither blocks nor pieces depend on the number of threads.
 """
 
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -27,22 +28,29 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@functools.cache
+def _pool(process_id: int, n_workers: int) -> ThreadPoolExecutor:
+    """Starting a thread takes as long as a pass over Adult. A forked process needs its own."""
+    return ThreadPoolExecutor(n_workers, "fairtrain")
+
+
 def map_blocks(function: Callable[[Item], Result], blocks: Sequence[Item]) -> Iterator[Result]:
-    """``map``, in order, on threads that end with it."""
-    n_threads = len(blocks)
-    if n_threads > 1:
-        n_threads = min(n_threads, *([x.num_threads for x in _blas().lib_controllers] or [1]))
+    """``map``, in order, on threads. ``function`` must not call this in turn."""
+    n_threads = (
+        1 if len(blocks) < 2 else min([x.num_threads for x in _blas().lib_controllers] or [1])
+    )
     if n_threads < 2:
         yield from map(function, blocks)
         return
-    pool = ThreadPoolExecutor(n_threads - 1)
+    # The caller takes a share. If it only waited, the workers would often wake on one core.
+    pool = _pool(os.getpid(), n_threads - 1)
+    futures = {i: pool.submit(function, x) for i, x in enumerate(blocks) if i % n_threads}
     try:
-        # The caller takes a share. If it only waited, the workers would often wake on one core.
-        futures = {i: pool.submit(function, x) for i, x in enumerate(blocks) if i % n_threads}
         for i, block in enumerate(blocks):
             yield futures.pop(i).result() if i in futures else function(block)
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in futures.values():
+            future.cancel()
 
 
 def map_rows(function: Callable[[slice], Result], matrix: np.ndarray) -> list[Result]:
@@ -62,7 +70,7 @@ def product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     n_left, n_right = len(left) if left.ndim > 1 else 1, right.shape[1] if right.ndim > 1 else 1
     longest, work = max(n_left, len(right), n_right), n_left * len(right) * n_right
     size = max(_SERIAL_MULTIPLICATIONS * longest // max(work, 1), 16)
-    size = _SERIAL_LENGTH if n_left == n_right == 1 else size
+    size = _SERIAL_LENGTH if work == longest else size  # BLAS takes it as two vectors
     if longest <= size:
         return _whole_product(left, right)
     pieces = [slice(start, start + size) for start in range(0, longest, size)]

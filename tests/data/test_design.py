@@ -95,8 +95,8 @@ def test_blocks_run_on_as_many_threads_as_blas_may_use(two_threads):
         assert set(map_blocks(lambda _: threading.get_ident(), [0, 1])) == {threading.get_ident()}
 
 
-def test_an_interrupt_drops_the_waiting_blocks_and_ends_the_threads(two_threads):
-    started, before = [], threading.active_count()
+def test_an_interrupt_drops_the_waiting_blocks(two_threads):
+    started = []
 
     def work(block):
         if not block:
@@ -106,8 +106,8 @@ def test_an_interrupt_drops_the_waiting_blocks_and_ends_the_threads(two_threads)
 
     with pytest.raises(KeyboardInterrupt):
         list(map_blocks(work, range(1000)))
+    assert list(map_blocks(abs, [-1, -2])) == [1, 2]  # it would have waited for them
     assert len(started) < 400
-    assert threading.active_count() == before
 
 
 @pytest.mark.parametrize(
