@@ -1,14 +1,17 @@
 """Rows that are copies of one observation, as after oversampling."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ..utils.threads import map_rows
-from .columns import FEWEST_ROWS
+from .columns import FEWEST_ROWS, as_columns, factorize, is_frame
+from .tables import Matrix
 
 # With fewer distinct values, a column of numbers or of codes may list kinds and not people.
 _FEWEST_NUMBERS, _FEWEST_CODES = 20, 100
@@ -29,6 +32,23 @@ class Copies:
         outcomes: Sequence[np.ndarray],
     ) -> None:
         self.numeric, self.codes, self.outcomes = numeric, codes, outcomes
+
+    @classmethod
+    def of(cls, X: Matrix, outcomes: Sequence[np.ndarray]) -> Self:
+        """From a table of any columns, which need not be fit to be features."""
+        if sparse.issparse(X):
+            return cls(sparse.csr_array(X), [], outcomes)
+        if not is_frame(X) and X.dtype.kind in "biuf":
+            return cls(X, [], outcomes)
+        numbers, codes = [np.empty((X.shape[0], 0))], []
+        for _, column in as_columns(X, "X"):
+            column = column if isinstance(column, np.ndarray | pd.Series) else column.to_numpy()
+            if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+                numbers.append(np.asarray(column, dtype=float))
+            else:
+                with suppress(TypeError):  # cells such as lists
+                    codes.append(factorize(column)[0])
+        return cls(np.column_stack(numbers), codes, outcomes)
 
     @cached_property
     def _feature_keys(self) -> np.ndarray:
@@ -53,8 +73,7 @@ class Copies:
         numbers, distinct = pd.factorize(self.keys)
         if len(distinct) > 1.1 * len(pd.unique(self._feature_keys)):
             return None
-        rows = np.empty(len(distinct), dtype=np.intp)
-        rows[numbers] = np.arange(len(numbers))
+        rows = first_rows(numbers)
         rows = rows[:: 1 + len(rows) // 1000]
         numeric = self.numeric[rows]
         if not isinstance(numeric, np.ndarray):
@@ -89,6 +108,11 @@ class Copies:
         return (
             counts if len(firsts) > 1.1 * len(np.unique(small._feature_keys[firsts])) else distinct
         )
+
+
+def first_rows(numbers: np.ndarray) -> np.ndarray:
+    """Where each number first occurs, if they count up in that order, as ``factorize``'s do."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from .columns import Label, take_rows
+from .columns import Label, are_repeats, take_rows
+from .copies import Copies
 from .features import Features, encode_features, learn_features
 from .groups import Partition, confusion_table
 from .labels import labels_of
 from .schema import Schema, feature_positions
-from .tables import Matrix, columns_at
+from .tables import Matrix, as_table, columns_at
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Sample:
     ``knows_pos_label`` is False where either class would do, and the second was taken. ``X``, ``y``
     and ``groups`` are in the user's containers, and ``kept`` lists the input rows if some were
     dropped for a weight of 0. ``schema`` says which columns of ``X`` are features.
+
+    ``originals`` is set by ``with_originals``, for a split: rows with the same number are copies of
+    one observation, as a whole weight then is too.
     """
 
     positive: np.ndarray
@@ -37,13 +41,14 @@ class Sample:
     y: Any = None
     groups: Any = None
     kept: np.ndarray | None = None
+    originals: np.ndarray | None = None
     schema: Schema = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.positive)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        by_row = ("positive", "weight", "decisions", "scores", "X", "y", "groups")
+        by_row = ("positive", "weight", "decisions", "scores", "originals", "X", "y", "groups")
         taken = {name: take_rows(vars(self)[name], rows) for name in by_row}
         taken["y"], taken["groups"] = by_position(taken["X"], taken["y"], taken["groups"])
         return replace(self, partitions=[part.take(rows) for part in self.partitions], **taken)
@@ -88,6 +93,18 @@ class Sample:
         return confusion_table(
             np.zeros(len(self), np.int8), 1, self.positive, decisions, self.weight
         )[0]
+
+    @property
+    def has_counts(self) -> bool:
+        """After ``with_originals``: whether a weight of 3 is three observations that tie."""
+        return self.originals is None and self.weight is not None and are_repeats(self.weight)
+
+    def with_originals(self) -> Self:
+        """Find the copies, if chance can be ruled out as the cause of identical rows."""
+        if not self.schema:
+            return self
+        outcomes = [self.positive, *(partition.codes for partition in self.partitions)]
+        return replace(self, originals=Copies.of(as_table(self.X), outcomes).originals)
 
     def feature_columns(self, schema: Schema | None = None) -> Any:
         return columns_at(self.X, feature_positions(schema or self.schema))

@@ -3,9 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_random_state
 
 from ..utils.parameters import Seed
+from .copies import first_rows
 from .groups import Partition
 from .sample import Sample
 
@@ -21,8 +23,13 @@ def stratified_positions(sample: Sample, random_state: Seed) -> np.ndarray:
     """A position in (0, 1) for each row, evenly spread within each (group, label) cell.
 
     ``positions < 0.3`` is then a stratified 30% part, and ``(positions * k).astype(int)`` gives
-    k stratified folds. The result does not depend on how groups or classes are named.
+    k stratified folds. The result does not depend on how groups or classes are named. Copies
+    share a position.
     """
+    if sample.originals is not None:
+        numbers = pd.factorize(sample.originals)[0]
+        distinct = replace(sample.outcomes, originals=None).take(first_rows(numbers))
+        return stratified_positions(distinct, random_state)[numbers]
     cells = sample.positive.astype(np.intp)
     for partition in sample.partitions:
         cells = _divided(cells, partition)
