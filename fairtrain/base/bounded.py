@@ -7,7 +7,7 @@ breaks the bound, the first such model must pass its test, so the whole procedur
 often than one test does (fixed-sequence testing).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -15,12 +15,13 @@ import numpy as np
 from ..data.sample import Sample
 from ..exceptions import BoundNotMetError
 from ..parity.bound import Bound
-from ..parity.certify import certifies, too_few_rows
+from ..parity.certify import certifies, evidence_of, too_few_rows
 from ..parity.constraints import Tables, tightened, violation
 from ..parity.costs import Costs
-from ..parity.criteria import Criterion, gaps
-from ..parity.diagnostics import warn_if_useless, warn_small_groups
+from ..parity.criteria import Criterion, gaps, quotient
+from ..parity.diagnostics import cutoff_advice, likely_cause, warn_if_useless, warn_small_groups
 from ..utils.parameters import check_number
+from ..utils.threads import product
 
 Model = TypeVar("Model")
 
@@ -30,12 +31,16 @@ _SHARES = (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0)
 
 @dataclass(frozen=True)
 class Attempt(Generic[Model]):
-    """A model, and its and the unconstrained model's tables on the rows that carry the bound."""
+    """A model, and its and the unconstrained model's tables on the rows that carry the bound.
+
+    ``log_odds`` are those of ``pos_label`` for these rows, if the model ranks them.
+    """
 
     model: Model
     sample: Sample
     tables: Tables
     unconstrained: Tables
+    log_odds: np.ndarray | None = None
 
 
 class BoundedTraining(Protocol[Model]):
@@ -70,50 +75,76 @@ def checked_bound(
 
 
 def meet_bound(
-    training: BoundedTraining[Model], bound: Bound, confidence: float | None
+    training: BoundedTraining[Model], bound: Bound, confidence: float | None, hint: str = ""
 ) -> Attempt[Model]:
-    """A model that meets the bound, or ``BoundNotMetError`` with the best value reached."""
-    if training.held_out is None or confidence is None:
-        met = training.attempt(bound, 1.0)
-        warn_small_groups(met.sample, met.tables, bound)
-        if not _is_met(met, bound, 1.0):
-            raise _not_met(met, bound, training.rows_name)
-    else:
-        met = _certified(training, training.held_out, bound, confidence)
-    warn_if_useless(met.tables[0], met.unconstrained[0], training.costs)
+    """A model that meets the bound as the user meant it, or ``BoundNotMetError`` with the cause.
+
+    ``hint`` is a cause of a poor model that only the learner can know.
+    """
+    costs, held_out, met = training.costs, training.held_out, None
+    for share in (1.0,) if held_out is None else _SHARES:
+        attempt = training.attempt(bound, share)
+        if fault := _fault(attempt, bound, share, costs):
+            continue
+        if held_out is None or confidence is None:
+            met = attempt
+            break
+        evidence = evidence_of(held_out, training.held_out_decisions(attempt.model))
+        failed = [x for x in evidence if not certifies(bound.constraints(x), confidence, x)]
+        if failed and met is None:
+            error = too_few_rows(bound, confidence, held_out, failed[0])
+            raise BoundNotMetError(
+                f"{error} {hint or cutoff_advice(attempt.unconstrained[0], costs)}".strip()
+            )
+        if failed:
+            break
+        met = attempt
+    last = met or attempt
+    if held_out is None or met is None:
+        warn_small_groups(last.sample, last.tables, bound)
+    advice = hint or likely_cause(last.sample, last.tables, last.unconstrained, bound, costs)
+    if met is None:
+        raise BoundNotMetError(
+            f"Found no model that meets {bound} on {training.rows_name}. {fault} {advice}"
+        )
+    warn_if_useless(met.tables[0], met.unconstrained[0], costs, advice)
     return met
 
 
-def _certified(
-    training: BoundedTraining[Model], held_out: Sample, bound: Bound, confidence: float
-) -> Attempt[Model]:
-    held_out, passed = replace(held_out, weight=None), None
-    for share in _SHARES:
-        attempt = training.attempt(bound, share)
-        if not _is_met(attempt, bound, share):
-            continue
-        tables = held_out.tables(training.held_out_decisions(attempt.model))
-        if certifies(bound.constraints(tables), confidence, tables):
-            passed = attempt
-        elif passed is None:
-            raise too_few_rows(bound, confidence, held_out, tables)
-        else:
-            break
-    if passed is None:
-        warn_small_groups(attempt.sample, attempt.tables, bound)
-        raise _not_met(attempt, bound, training.rows_name)
-    return passed
-
-
-def _is_met(attempt: Attempt[Model], bound: Bound, share: float) -> bool:
+def _fault(attempt: Attempt[Model], bound: Bound, share: float, costs: Costs) -> str:
+    """Why the attempt will not do, or nothing if it will."""
     constraints = tightened(bound.constraints(attempt.unconstrained), share)
-    return bool(violation(constraints, attempt.tables) <= 0)
+    if violation(constraints, attempt.tables) > 0:
+        reached = gaps(attempt.tables, bound.rates)
+        floor = ", but only by giving some group almost none of one decision"
+        how = floor if bound.excess(*reached) <= 0 else ""
+        return f"The best reached a {bound.describe(*reached)}{how}."
+    if attempt.log_odds is None or violation(constraints, attempt.unconstrained) <= 0:
+        return ""  # whatever the unconstrained model is worth, the bound did not cause it
+    counts = attempt.sample.overall_table(attempt.log_odds > costs.cutoff)
+    cost, constant = float(costs.of(counts)), costs.of_best_constant(counts)
+    if cost > constant + 1e-12:
+        return (
+            f"The best that met it was worse than deciding everyone alike: its errors cost "
+            f"{cost:.4g} a row, against {constant:.4g}."
+        )
+    if (auc := _auc(attempt.log_odds, attempt.sample)) < 0.5:
+        return f"The best that met it ranked the rows worse than chance, with an AUC of {auc:.3f}."
+    return ""
 
 
-def _not_met(attempt: Attempt[Model], bound: Bound, rows_name: str) -> BoundNotMetError:
-    reached = gaps(attempt.tables, bound.rates)
-    message = f"Found no model that meets {bound} on {rows_name}. The best reached a "
-    message += bound.describe(*reached)
-    if bound.excess(*reached) <= 0:
-        message += ", but only by giving some group almost none of one decision"
-    return BoundNotMetError(f"{message}. Loosen the bound, or merge small groups.")
+def _auc(scores: np.ndarray, sample: Sample) -> float:
+    """Measured on a few thousand rows, and on all of them if that leaves it near one half."""
+    for stride in (1 + len(scores) // 4000, 1):
+        some, ranks = (
+            sample.outcomes.take(slice(None, None, stride)),
+            np.unique(scores[::stride], return_inverse=True)[1],
+        )
+        positives, negatives = (
+            np.bincount(ranks, some.weighted(x)) for x in (some.positive, ~some.positive)
+        )
+        wins = product(positives, negatives.cumsum() - negatives / 2)
+        auc = float(quotient(wins, positives.sum() * negatives.sum()))
+        if stride == 1 or (auc > 0.6 and some.positive.sum() * (~some.positive).sum() > 4e5):
+            break
+    return round(auc, 12)

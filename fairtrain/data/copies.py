@@ -51,7 +51,7 @@ class Copies:
         return cls(np.column_stack(numbers), codes, outcomes)
 
     @cached_property
-    def _feature_keys(self) -> np.ndarray:
+    def feature_keys(self) -> np.ndarray:
         """A hash of each row's features. Integer arithmetic is exact, whatever the magnitudes."""
         numeric = self.numeric
         factors = np.random.default_rng(0).integers(2**63, size=numeric.shape[1], dtype=np.uint64)
@@ -65,13 +65,13 @@ class Copies:
 
     @cached_property
     def keys(self) -> np.ndarray:
-        return _extended(self._feature_keys, self.outcomes)
+        return _extended(self.feature_keys, self.outcomes)
 
     @cached_property
     def originals(self) -> np.ndarray | None:
         """For each row, the number of the observation that it is; None if chance can tie rows."""
         numbers, distinct = pd.factorize(self.keys)
-        if len(distinct) > 1.1 * len(pd.unique(self._feature_keys)):
+        if len(distinct) > 1.1 * len(pd.unique(self.feature_keys)):
             return None
         rows = first_rows(numbers)
         rows = rows[:: 1 + len(rows) // 1000]
@@ -97,16 +97,13 @@ class Copies:
         small = Copies(
             self.numeric[rows], [x[rows] for x in self.codes], [x[rows] for x in self.outcomes]
         )
-        # factorize numbers the keys in the order in which they first occur.
-        firsts = np.flatnonzero(
-            np.diff(np.maximum.accumulate(pd.factorize(small.keys)[0]), prepend=-1)
-        )
+        firsts = first_rows(pd.factorize(small.keys)[0])
         distinct = np.where(
             is_small, np.bincount(codes[rows[firsts]], minlength=len(counts)), counts
         )
         firsts = firsts[distinct[codes[rows[firsts]]] < FEWEST_ROWS]
         return (
-            counts if len(firsts) > 1.1 * len(np.unique(small._feature_keys[firsts])) else distinct
+            counts if len(firsts) > 1.1 * len(np.unique(small.feature_keys[firsts])) else distinct
         )
 
 

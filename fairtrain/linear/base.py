@@ -11,8 +11,10 @@ from ..data.features import Features, completed, encode_with_nan, refuse_missing
 from ..data.sample import Sample
 from ..data.schema import encoded_names, indicated
 from ..data.tables import Table
+from ..optimize.convex import sample_rows
 from ..optimize.objective import Objective
 from ..parity.costs import Costs
+from ..parity.diagnostics import warn_if_useless
 from ..utils.notices import warn
 from ..utils.parameters import check_flags, check_integer, check_number
 
@@ -24,6 +26,32 @@ class LinearRows:
     sample: Sample
     features: Features
     objective: Objective
+
+    def penalty_advice(self) -> str:
+        """Advice if the penalty outweighs the rows in every column, so that nothing is learned."""
+        objective, design = self.objective, self.objective.design
+        some = design.take(sample_rows(design.n_rows, 200))
+        weights = np.full(some.n_rows, 1 / some.n_rows)
+        squares, means = some.total(lambda x, w: [x.squares(w), x.sums(w)], some.split(weights))
+        variance = (squares - means**2)[: design.n_features].max(initial=0.0)
+        # The log loss's curvature is at most a quarter.
+        if (
+            not 1e-12 * squares[: design.n_features].max(initial=0.0)
+            < variance
+            < 4 * objective.ridge[0]
+        ):
+            return ""
+        return (
+            f"The columns are too small for C={objective.C:g}, whose penalty is on their raw units "
+            "and holds every coefficient near 0. Scale the columns, or raise C."
+        )
+
+    def warn_if_all_alike(self, theta: np.ndarray) -> None:
+        """For a model that has no bound to blame."""
+        scores = self.objective.design.scores(theta)
+        if scores.min() > 0 or scores.max() <= 0:
+            table = self.sample.overall_table(scores > 0)[None]
+            warn_if_useless(table, table, self.objective.costs, self.penalty_advice())
 
     def tables(self, theta: np.ndarray) -> list[np.ndarray]:
         """The confusion tables of deciding by the sign of the scores."""

@@ -50,7 +50,7 @@ class CovarianceTraining:
         tables = sample.tables(scores > 0)
         if may_be_useless(tables[0], objective.costs):
             free = self.rows.tables(self.solver.rough_unconstrained())
-            warn_if_useless(tables[0], free[0], objective.costs)
+            warn_if_useless(tables[0], free[0], objective.costs, self.rows.penalty_advice())
         return float(np.abs(fit.covariances).max()), *reported_gaps(sample, tables, self.rates)
 
 

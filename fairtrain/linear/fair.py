@@ -41,21 +41,22 @@ class LinearTraining:
         constraints = tightened(bound.constraints(self.solver.free_tables), share)
         # A lower temperature only fits the rows' noise, which certification would not keep.
         fit = self.solver.solve(constraints, thorough=self.held_out is None)
-        tables = self.rows.sample.tables(self._decisions(fit, self.rows.features))
-        return Attempt(fit, self.rows.sample, tables, self.solver.free_tables)
+        sample, log_odds = self.rows.sample, self._log_odds(fit, self.rows.features)
+        tables = sample.tables(selects(log_odds, sample.sign, self.costs))
+        return Attempt(fit, sample, tables, self.solver.free_tables, sample.sign * log_odds)
 
     def held_out_decisions(self, model: RateFit) -> np.ndarray:
-        return self._decisions(model, self._held_out_features)
+        log_odds = self._log_odds(model, self._held_out_features)
+        return selects(log_odds, self.rows.sample.sign, self.costs)
 
     @cached_property
     def _held_out_features(self) -> Features:
         assert self.held_out is not None
         return self.held_out.encode(self.rows.features.schema)
 
-    def _decisions(self, fit: RateFit, features: Features) -> np.ndarray:
-        sign = self.rows.sample.sign
-        coefficients = self.solver.design.to_coefficients(sign * fit.theta)
-        return selects(linear_scores(features, *coefficients), sign, self.costs)
+    def _log_odds(self, fit: RateFit, features: Features) -> np.ndarray:
+        coefficients = self.solver.design.to_coefficients(self.rows.sample.sign * fit.theta)
+        return linear_scores(features, *coefficients)
 
 
 @dataclass(repr=False, eq=False)
@@ -161,13 +162,13 @@ class FairLogisticRegression(LinearClassifier):
         sample, held_out = set_aside(sample, self.confidence, self.random_state)
         costs = Costs.read(sample, self.threshold, self.class_weight)
         rows = self._rows(sample, costs)
-        solver = RateSolver(rows.objective, tol=self.tol, max_iter=self.max_iter)
+        solver = RateSolver(rows.objective, tol=self.tol, max_iter=self.max_iter, shrinks=True)
         return LinearTraining(rows, solver, costs, held_out)
 
     def fit_prepared(self, prepared: LinearTraining) -> Self:
         """Solve, check and store: the rest of ``fit``."""
         bound = self._bound()
-        met = meet_bound(prepared, bound, self.confidence)
+        met = meet_bound(prepared, bound, self.confidence, prepared.rows.penalty_advice())
         self._store(prepared.rows, met.model.theta, met.model.n_iter, met.model.converged)
         self.train_difference_, self.train_ratio_ = reported_gaps(
             met.sample, met.tables, bound.rates

@@ -172,6 +172,7 @@ class LipschitzLogisticRegression(LinearClassifier):
             prepared.objective, metric, radius, tol=self.tol, max_iter=self.max_iter
         )
         self._store(prepared, fit.theta, fit.n_iter, fit.converged)
+        prepared.warn_if_all_alike(fit.theta)
         self.metric_, self.objective_ = metric, fit.objective
         return self
 

@@ -174,6 +174,8 @@ class RobustLogisticRegression(LinearClassifier):
                 "coin toss, so every probability is almost one half. The labels are too noisy to "
                 "protect groups this small; raise min_group_share."
             )
+        else:
+            prepared.warn_if_all_alike(fit.theta)
         return self
 
     def default_sweep(self, prepared: LinearRows, n_points: int) -> tuple[str, list[float]]:

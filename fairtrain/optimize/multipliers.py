@@ -1,6 +1,6 @@
 """Limits on a problem's constraint values, and the dual programme of an SQP step."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -31,9 +31,6 @@ class Limits:
     @classmethod
     def within(cls, size: np.ndarray) -> Self:
         return cls(-size, size)
-
-    def shifted(self, offset: np.ndarray) -> Self:
-        return replace(self, offset=offset)
 
     @cached_property
     def _rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -17,10 +17,12 @@ from ..data.sample import Sample
 from ..parity.cells import Cells
 from ..parity.constraints import Constraint
 from ..utils.threads import product
+from .calibration import Calibration
 from .convex import sample_rows
 from .multipliers import Limits
 from .objective import Objective
 from .problem import Point, Problem, RowWeights
+from .shrinkage import Shrinkage
 
 # The cost's share of the objective; the rest is log loss, which keeps the ranking and the
 # probabilities good. Only rows near the cutoff inform the cost, so it overfits sooner, and its
@@ -80,12 +82,21 @@ class RateProblem(Problem):
 
     ``smoothing`` is the temperature over the scores' mean absolute deviation. If the rows have
     ``scores``, those are their chances of a positive label, and the cost is the one they expect.
+    The constraint values are the rates', and then the calibration's.
     """
 
     linear = False
 
-    def __init__(self, objective: Objective, rates: Linearisation, smoothing: float) -> None:
+    def __init__(
+        self,
+        objective: Objective,
+        rates: Linearisation,
+        smoothing: float,
+        calibration: Calibration,
+        shrinkage: Shrinkage | None = None,
+    ) -> None:
         super().__init__(objective)
+        self.calibration, self.shrinkage = calibration, shrinkage
         self.rates, self.cells, self.smoothing = rates, rates.cells, smoothing
         sample = self.design.sample
         n_rows = self.cells.overall_table(self.cells.totals).sum() / row_weight(sample.weight)
@@ -127,9 +138,13 @@ class RateProblem(Problem):
             value, slopes = self.objective.terms(scores, sample)
             distance, soft, density = self._soft_decisions(scores, temperature)
             costs, by_temperature = self._row_costs(sample), -density * distance
+            curvature = self.objective.weighted(
+                self.objective.loss.curvature(scores, sample), sample
+            )
             return (
-                loss_share * value + product(costs, soft),
-                block.sums(loss_share * slopes + costs * density),
+                value,
+                product(costs, soft),
+                block.sums(np.array([slopes, costs * density, curvature * scores, curvature])),
                 product(costs, by_temperature),
                 self.cells.sums(soft, sample),
                 self.cells.sums(distance > 0, sample),
@@ -137,28 +152,51 @@ class RateProblem(Problem):
                 self.cells.gradients(density, block),
             )
 
-        value, sums, cost_slope, smooth, hard, cell_slopes, gradients = self.design.total(on_block)
-        gradient = temperature * log_gradient  # of the temperature, which moves every decision
-        values, mix = self.rates.at(smooth)
-        return Point(
-            theta,
-            *self.objective.finish(
-                theta, value + self._cost_of_nobody, sums + cost_slope * gradient
-            ),
-            values,
-            product(mix, gradients + cell_slopes[:, None] * gradient),
-            RateDetails(temperature, smooth, hard, mix),
+        loss, cost, sums, cost_slope, smooth, hard, cell_slopes, gradients = self.design.total(
+            on_block
         )
+        moved = temperature * log_gradient  # the temperature's gradient; it moves every decision
+        value, gradient = self.objective.finish(
+            theta,
+            loss_share * loss + cost + self._cost_of_nobody,
+            loss_share * sums[0] + sums[1] + cost_slope * moved,
+        )
+        if self.shrinkage is not None:
+            penalty, pull = self.shrinkage.evaluate(theta)
+            value, gradient = value + penalty, gradient + pull
+        rates, mix = self.rates.at(smooth)
+        total, spread = self.objective.total, temperature / self.smoothing
+        equalities, jacobian = self.calibration.at(
+            theta, loss / total, sums[[0, 2, 3]] / total, spread, log_gradient
+        )
+        jacobian = np.vstack([product(mix, gradients + cell_slopes[:, None] * moved), jacobian])
+        details = RateDetails(temperature, smooth, hard, mix)
+        return Point(theta, value, gradient, np.append(rates, equalities), jacobian, details)
 
-    def limits(self, constraints: Sequence[Constraint], point: Point) -> Limits:
-        """Shifted by what smoothing hides at ``point``, so that they are on the hard rates."""
-        smooth, totals = point.details.smooth, self.cells.totals
+    def limits(self, constraints: Sequence[Constraint], point: Point, slack: float) -> Limits:
+        """Shifted by what smoothing hides at ``point``, so that they are on the hard rates.
+
+        The calibration may use ``slack`` of its tolerances.
+        """
+        smooth, totals, room = (
+            point.details.smooth,
+            self.cells.totals,
+            slack * self.calibration.tolerances,
+        )
         # An empty cell would send a logarithm to minus infinity.
         hard = np.clip(point.details.hard, smooth / 8, totals - (totals - smooth) / 8)
-        return self.rates.limits(constraints).shifted(self.rates.at(hard)[0] - point.values)
+        shift = np.append(self.rates.at(hard)[0] - point.values[: -len(room)], 0 * room)
+        rates = self.rates.limits(constraints)
+        return Limits(
+            np.append(rates.lower, -room), np.append(rates.upper, room), rates.bands, shift
+        )
+
+    def penalty_curvature(self, point: Point, multipliers: np.ndarray) -> np.ndarray:
+        return self.objective.ridge + (0 if self.shrinkage is None else self.shrinkage.weights)
 
     def row_curvature(self, point: Point, multipliers: np.ndarray) -> RowWeights:
-        temperature, prices = point.details.temperature, multipliers @ point.details.mix
+        temperature = point.details.temperature
+        prices = multipliers[: -self.calibration.n_equalities] @ point.details.mix
 
         def weights(scores: np.ndarray, sample: Sample) -> np.ndarray:
             _, soft, density = self._soft_decisions(scores, temperature)

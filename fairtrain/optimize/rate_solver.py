@@ -1,4 +1,4 @@
-"""The cheapest linear model whose hard decisions meet constraints on the reported rates.
+"""The cheapest calibrated linear model whose hard decisions meet constraints on the rates.
 
 SQP solves a smoothed problem, with the limits shifted by what smoothing hides. An exact line
 search over hard decisions then restores feasibility. If that costs much, as it may with many small
@@ -7,22 +7,25 @@ groups, the temperature is lowered and the search goes on.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from ..data.blocks import Block
 from ..parity.cells import Cells
 from ..parity.constraints import Constraint, tightened
-from ..utils.threads import product
+from .calibration import Calibration
 from .convex import solve_convex
 from .line_search import LineSearch, RankedModel
 from .objective import Objective
 from .problem import Point, Problem
 from .rate_problem import Linearisation, RateProblem
+from .shrinkage import Shrinkage
 from .sqp import Solution, minimize, newton_step
 
 _SMOOTHING = 0.15  # a lower temperature fits the rows' noise, and a higher one blurs the ranking
 _ANNEALING = (1, 7 / 15, 3 / 15)  # each stage's temperature, as a share of the first
+_RESTARTS = (3, 1, 7 / 15)  # if that finds nothing: a smoother problem has fewer local optima
+_SLACK = 0.7  # of the calibration's tolerances, for a search that needs room
 _SMOOTH_TOL = 1e-4  # finer than the sampling noise of any cost
 _ROUNDS, _FEW_ROUNDS = 8, 3  # the shifts of a few groups settle in two or three
 _MARGIN = 0.1  # of the limit, by which a restoring step aims inside it
@@ -40,7 +43,10 @@ class RateFit:
 
 
 class RateSolver:
-    """Solves one objective under any number of bounds, a large one from where the last ended."""
+    """Solves one objective under any number of bounds, a large one from where the last ended.
+
+    ``shrinks`` applies ``Shrinkage``, for columns that may be noise.
+    """
 
     def __init__(
         self,
@@ -50,6 +56,7 @@ class RateSolver:
         max_iter: int,
         smoothing: float = _SMOOTHING,
         may_start_warm: bool = True,
+        shrinks: bool = False,
     ) -> None:
         self.objective, self.design, self.cutoff = (
             objective,
@@ -57,6 +64,7 @@ class RateSolver:
             objective.costs.cutoff,
         )
         self.cells, self.smoothing, self.max_iter = Cells(self.design.sample), smoothing, max_iter
+        self.shrinks = shrinks
         self.free = solve_convex(Problem(objective), tol=tol, max_iter=max_iter)
         self._free_selected = self._selected(self.free.theta)
         self.free_tables = self.cells.tables(self._free_selected)
@@ -80,24 +88,36 @@ class RateSolver:
         problem, smooth = self._first_optimum(constraints)
         n_iter, converged = self.free.n_iter, self.free.converged
         target = search.rank(smooth.theta, smooth.point.details.hard).cost + _ACCEPTABLE_LOSS
-        for share in _ANNEALING:
-            if share < 1:
-                problem = RateProblem(self.objective, problem.rates, share * self.smoothing)
-                smooth = self._smooth_optimum(problem, constraints, problem.evaluate(smooth.theta))
+        for stage, share in enumerate(_ANNEALING + _RESTARTS):
+            is_restart = stage >= len(_ANNEALING)
+            if is_restart and not best.violation:
+                break
+            if stage:
+                problem = self._problem(problem.rates, share)
+                start, slack = problem.evaluate(smooth.theta), _SLACK * is_restart
+                smooth = self._smooth_optimum(problem, constraints, start, slack=slack)
             n_iter += smooth.n_iter
             converged &= smooth.converged or smooth.n_iter < self.max_iter
             best = min(best, self._restore_feasibility(problem, search, smooth))
-            is_done = best.cost <= target and (share < 1 or not self._has_many_groups(smooth.point))
+            is_done = best.cost <= target and (stage or not self._has_many_groups(smooth.point))
             if not best.violation and (is_done or not thorough):
                 break
-        constant = self.objective.costs.of_best_constant(
-            self.cells.overall_table(self.cells.totals)
-        )
-        if best.violation or best.cost > min(target, constant):
-            best = min(
-                best, *(self._best_intercept(search, x) for x in (self.free.theta, best.theta))
-            )
-        return RateFit(self._calibrated(best.theta), n_iter, converged)
+        # The best constant is calibrated too, and meets most bounds on a difference.
+        constant = self.objective.best_constant()
+        ranked = search.rank(constant, self._selected(constant))
+        return RateFit((best if ranked.violation else min(best, ranked)).theta, n_iter, converged)
+
+    @cached_property
+    def _calibration(self) -> Calibration:
+        return Calibration.like(self.objective, self.free)
+
+    @cached_property
+    def _shrinkage(self) -> Shrinkage | None:
+        return Shrinkage.learn(self.design, self.cells, self.free) if self.shrinks else None
+
+    def _problem(self, rates: Linearisation, share: float) -> RateProblem:
+        smoothing = share * self.smoothing
+        return RateProblem(self.objective, rates, smoothing, self._calibration, self._shrinkage)
 
     def _first_optimum(self, constraints: Sequence[Constraint]) -> tuple[RateProblem, Solution]:
         """The optimum at the first temperature, from that of the last like constraints."""
@@ -106,9 +126,7 @@ class RateSolver:
             problem, last = self._warm[kinds]
             smooth = self._smooth_optimum(problem, constraints, last.point, last)
         else:
-            problem = RateProblem(
-                self.objective, Linearisation(self.cells, constraints), self.smoothing
-            )
+            problem = self._problem(Linearisation(self.cells, constraints), _ANNEALING[0])
             smooth = self._smooth_optimum(problem, constraints, problem.evaluate(self.free.theta))
         if self._starts_warm:
             self._warm[kinds] = problem, smooth
@@ -124,6 +142,7 @@ class RateSolver:
         constraints: Sequence[Constraint],
         point: Point,
         last: Solution | None = None,
+        slack: float = 0.0,
     ) -> Solution:
         """Solve in rounds, since the shift and the curvature both belong to the round's start."""
         n_iter = 0
@@ -132,7 +151,7 @@ class RateSolver:
             last = minimize(
                 problem,
                 point,
-                problem.limits(constraints, point),
+                problem.limits(constraints, point, slack),
                 tol=_SMOOTH_TOL,
                 max_iter=min(4 + 2 * round_, self.max_iter - n_iter),
                 curvature=None if has_moved or last is None else last.curvature,
@@ -148,50 +167,19 @@ class RateSolver:
         self, problem: RateProblem, search: LineSearch, smooth: Solution
     ) -> RankedModel:
         """Follow the cheapest direction into the constraints until the hard decisions meet them."""
-        point, level = smooth.point, np.zeros(self.design.width)
-        best, inner = (
-            search.rank(point.theta, point.details.hard),
-            tightened(search.constraints, 1 - _MARGIN),
-        )
+        point, level, tried = smooth.point, np.zeros(self.design.width), []
+        inner = tightened(search.constraints, 1 - _MARGIN)
         for _ in range(10):
-            if not best.violation:
+            ranked = search.rank(point.theta, point.details.hard)
+            excess = ranked.violation + problem.calibration.excess(point.values)
+            tried.append(replace(ranked, violation=excess))
+            if not excess:
                 break
-            limits = problem.limits(inner, point)
+            limits = problem.limits(inner, point, _SLACK)
             step = newton_step(point, limits, smooth.curvature, gradient=level, longest=0.02)
-            found = search.best(point.theta, step.direction, 0.0, 3.0)
-            theta = found.theta if found < best else point.theta + step.direction
-            best = min(best, found)
-            if best.violation:
-                point = problem.evaluate(theta)
-        return best
-
-    def _best_intercept(self, search: LineSearch, theta: np.ndarray) -> RankedModel:
-        """The two constants are among the models tried, and they meet most bounds."""
-        direction = np.zeros(len(theta))
-        if not self.design.intercept:
-            return search.rank(direction, self._selected(direction))
-        direction[-1] = 1
-        reach = np.abs(self.design.scores(theta) - self.cutoff).max() + 1
-        return search.best(theta, direction, -reach, reach)
-
-    def _calibrated(self, theta: np.ndarray) -> np.ndarray:
-        """Stretch the scores about the cutoff to the least loss. No decision changes."""
-        if self.cutoff and not self.design.intercept:
-            return theta
-        objective, stretch, base = self.objective, 1.0, np.zeros(len(theta))
-        base[-1], penalty = self.cutoff, float(product(objective.ridge, theta**2))
-        distances = list(self.design.map(lambda block: block.scores(theta - base)))
-
-        def derivatives(block: Block, distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            scores = self.cutoff + stretch * distance
-            slope = product(objective.terms(scores, block.sample)[1], distance) / objective.total
-            return slope, product(objective.curvature(scores, block.sample), distance**2)
-
-        for _ in range(20):  # Newton's method, with each step held to a factor of 3
-            slope, curvature = self.design.total(derivatives, distances)
-            change = -(slope + penalty * stretch) / (curvature + penalty + 1e-300)
-            before = stretch
-            stretch = float(np.clip(stretch + change, max(stretch / 3, 1e-3), 3 * stretch))
-            if abs(stretch - before) < 0.01 * before:
-                break
-        return base + stretch * (theta - base)
+            # The search is blind to calibration, so while that is off it stays near the step.
+            reach = (0.0, 3.0) if excess == ranked.violation else (0.5, 1.5)
+            found = search.best(point.theta, step.direction, *reach)
+            is_better = found < min(tried)
+            point = problem.evaluate(found.theta if is_better else point.theta + step.direction)
+        return min(tried)

@@ -1,17 +1,22 @@
 """The rows that ``confidence`` sets aside, and the test of a model on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
 
+from ..data.columns import are_repeats
+from ..data.copies import Copies, first_rows
 from ..data.sample import Sample
-from ..data.splits import shuffled_rows
 from ..exceptions import BoundNotMetError
 from ..utils.parameters import Seed
 from .bound import Bound
 from .constraints import Constraint, Tables, tightened
-from .criteria import gaps
+from .criteria import RATES, gaps
 from .intervals import worst_case_gaps
+from .uncertainty import effective_share
 
 _CERTIFYING_SHARE = 0.4  # the test needs more rows than the fit does, for its error to be small
 
@@ -22,19 +27,71 @@ def set_aside(
     """The rows to fit on, and under ``confidence`` the rows to certify on."""
     if confidence is None:
         return sample, None
-    if sample.weight is not None and np.ptp(sample.weight) > 0:
-        raise ValueError(
-            "confidence cannot be combined with unequal sample weights: its guarantee counts "
-            "independent rows, and a weight does not say how many a row stands for. Drop the "
-            "weights (class_weight is fine), or set confidence=None."
-        )
+    sample, random = sample.with_originals(), check_random_state(random_state)
     # Not stratified: rows picked by their label would no longer be an independent sample.
-    order = shuffled_rows(len(sample), random_state)
-    n_held = round(_CERTIFYING_SHARE * len(order))
-    fitting = np.sort(order[n_held:])
-    if np.unique(sample.positive[fitting]).size < 2 or not n_held:
-        raise BoundNotMetError(f"{len(order)} rows are too few to set some aside for confidence.")
-    return sample.take(fitting), sample.take(np.sort(order[:n_held]))
+    if _is_table_of_counts(sample):
+        counts = sample.weighted(np.ones(len(sample)))
+        held = random.binomial(counts.astype(np.int64), _CERTIFYING_SHARE).astype(float)
+        parts = [replace(sample, weight=x).take(np.flatnonzero(x)) for x in (counts - held, held)]
+    else:
+        _check_weights(sample)
+        numbers = np.arange(len(sample)) if sample.originals is None else sample.originals
+        order = random.permutation(numbers.max() + 1)
+        is_held = np.isin(numbers, order[: round(_CERTIFYING_SHARE * len(order))], kind="table")
+        parts = [sample.take(np.flatnonzero(x)) for x in (~is_held, is_held)]
+        if sample.originals is None:
+            parts[1] = replace(parts[1], weight=None)
+    if np.unique(parts[0].positive).size < 2 or not len(parts[1]):
+        raise BoundNotMetError(f"{len(sample)} rows are too few to set some aside for confidence.")
+    return parts[0], parts[1]
+
+
+def _is_table_of_counts(sample: Sample) -> bool:
+    """People whose features often tie would also tie in label and group; these rows never do."""
+    if not sample.has_counts:
+        return False
+    copies = Copies.of(sample.X, sample.cells)
+    return len(sample) == len(np.unique(copies.keys)) > 1.5 * len(np.unique(copies.feature_keys))
+
+
+def _check_weights(sample: Sample) -> None:
+    weight = sample.weight
+    if (
+        weight is not None
+        and np.ptp(weight)
+        and (sample.originals is None or not are_repeats(weight))
+    ):
+        raise ValueError(
+            "confidence cannot be combined with these unequal sample weights: its guarantee counts "
+            "independent rows, and they do not show how many a row stands for. Drop the weights "
+            "(class_weight is fine), or set confidence=None."
+        )
+
+
+def evidence_of(held_out: Sample, decisions: np.ndarray) -> list[Tables]:
+    """The tables that must each pass the test, in independent rows.
+
+    Copies count once. If some rows have more of them, the population may be that of the originals,
+    as after oversampling, or that of the rows as given, as with a survey's weights: so both are.
+    """
+    if held_out.originals is None:
+        return [held_out.tables(decisions)]
+    numbers = pd.factorize(held_out.originals)[0]
+    firsts, copies = first_rows(numbers), np.bincount(numbers, held_out.weight)
+    distinct, decisions = held_out.outcomes.take(firsts), decisions[firsts]
+    once, weighted, squares = (
+        replace(distinct, weight=x).tables(decisions) for x in (None, copies, copies**2)
+    )
+    if not np.ptp(copies):
+        return [once]
+    sizes = [
+        np.fmin.reduce([effective_share(rate, *pair) for rate in RATES.values()])
+        for pair in zip(weighted, squares, strict=True)
+    ]
+    return [
+        once,
+        [table * np.nan_to_num(size)[:, None] for table, size in zip(weighted, sizes, strict=True)],
+    ]
 
 
 def certifies(constraints: Sequence[Constraint], confidence: float, tables: Tables) -> bool:
@@ -42,9 +99,7 @@ def certifies(constraints: Sequence[Constraint], confidence: float, tables: Tabl
     return all(x.certified_excess(tables[x.partition], 1 - confidence) <= 0 for x in constraints)
 
 
-def too_few_rows(
-    bound: Bound, confidence: float, held_out: Sample, tables: Tables
-) -> BoundNotMetError:
+def too_few_rows(bound: Bound, confidence: float, held_out: Sample, tables: Tables) -> str:
     """Which group is short, how many rows it needs, and what could be certified."""
     shortest = []
     for partition, table in zip(held_out.partitions, tables, strict=True):
@@ -75,6 +130,6 @@ def too_few_rows(
     possible = bound.describe(
         *worst_case_gaps(tables, bound.rates, 1 - confidence, skip_empty=False)
     )
-    return BoundNotMetError(
+    return (
         f"{message}The tightest candidate showed a {seen}; these rows could certify a {possible}."
     )

@@ -12,7 +12,9 @@ from ..utils.notices import listing, warn
 from .bound import Bound
 from .constraints import Tables
 from .costs import Costs
-from .criteria import Rate, extremes, gaps, quotient
+from .criteria import RATES, Rate, extremes, gaps, quotient
+
+_LOOSEN = "Loosen the bound, or merge small groups."
 
 
 def check_comparable(sample: Sample, rates: Sequence[Rate]) -> None:
@@ -38,20 +40,69 @@ def may_be_useless(table: np.ndarray, costs: Costs) -> bool:
     return bool(costs.of(counts := table.sum(axis=0)) > 0.9 * costs.of_best_constant(counts))
 
 
-def warn_if_useless(table: np.ndarray, unconstrained: np.ndarray, costs: Costs) -> None:
-    """Warn if under a tenth of the unconstrained model's gain over the best constant is left."""
-    constant = 1 - costs.of_best_constant(table.sum(axis=0))
-    reached, free = (1 - costs.of(each.sum(axis=0)) for each in (table, unconstrained))
+def warn_if_useless(
+    table: np.ndarray, unconstrained: np.ndarray, costs: Costs, advice: str = ""
+) -> None:
+    """Warn if the bound leaves under a tenth of the gain, or if everyone is decided alike."""
+    counts, advice = table.sum(axis=0), advice or cutoff_advice(unconstrained, costs) or _LOOSEN
+    constant = 1 - costs.of_best_constant(counts)
+    reached, free = 1 - costs.of(counts), 1 - costs.of(unconstrained.sum(axis=0))
+    alike = "The model gives every row the same decision. " * (_rarer_share(counts) == 0)
     if free > constant and reached - constant < (free - constant) / 10:
         warn(
-            "The bound leaves under a tenth of the unconstrained model's accuracy gain over the "
-            f"best constant decision: {reached:.3f}, against {free:.3f} unconstrained and "
-            f"{constant:.3f} for the constant. Loosen the bound, or merge small groups."
+            f"{alike}The bound leaves under a tenth of the unconstrained model's accuracy gain "
+            f"over the best constant decision: {reached:.3f}, against {free:.3f} unconstrained and "
+            f"{constant:.3f} for the constant. {advice}"
+        )
+    elif alike:
+        warn(alike + advice)
+
+
+def likely_cause(
+    sample: Sample, tables: Tables, unconstrained: Tables, bound: Bound, costs: Costs
+) -> str:
+    """Why no good model meets the bound, and the setting that helps."""
+    if advice := cutoff_advice(unconstrained[0], costs):
+        return advice
+    if small := [label for labels, _ in _small_groups(sample, tables, bound) for label in labels]:
+        return (
+            f"The groups {listing(small)} are too small for this bound: merge them, or loosen it."
+        )
+    return "The features cannot rank the rows well and meet this bound too. Loosen it."
+
+
+def cutoff_advice(unconstrained: np.ndarray, costs: Costs) -> str:
+    """Advice if even the unconstrained model puts hardly anyone on one side of the cutoff."""
+    counts = unconstrained.sum(axis=0)
+    base_rate, selected = (
+        float(RATES[name].values(counts)) for name in ("base_rate", "selection_rate")
+    )
+    if _rarer_share(counts) >= min(base_rate, 1 - base_rate) / 5:
+        return ""
+    return (
+        f"Even with no bound, {selected:.1%} of the rows lie above a probability threshold of "
+        f"{costs.threshold:g}, where {base_rate:.1%} have the label. Set threshold or class_weight "
+        f"by what the two errors cost; near {base_rate:.2g}, it selects the rows above the average."
+    )
+
+
+def _rarer_share(counts: np.ndarray) -> float:
+    return float(min(counts[::2].sum(), counts[1::2].sum()) / counts.sum())
+
+
+def warn_small_groups(sample: Sample, tables: Tables, bound: Bound) -> None:
+    for labels, smallest in _small_groups(sample, tables, bound):
+        warn(
+            f"One row moves a rate by more than the bound allows in the groups {listing(labels)} "
+            f"(the smallest has {smallest:,.0f} rows). The bound fits their noise at the cost of "
+            "accuracy; merge small groups."
         )
 
 
-def warn_small_groups(sample: Sample, tables: Sequence[np.ndarray], bound: Bound) -> None:
-    """Name the groups in which one row moves a rate by more than the bound allows."""
+def _small_groups(
+    sample: Sample, tables: Tables, bound: Bound
+) -> Iterator[tuple[list[Label], float]]:
+    """By partition: the groups in which one row moves a rate by more than the bound allows."""
     weight = sample.weight
     repeats = weight if weight is not None and are_repeats(weight) else None
     for partition, table in zip(sample.partitions, tables, strict=True):
@@ -69,12 +120,7 @@ def warn_small_groups(sample: Sample, tables: Sequence[np.ndarray], bound: Bound
             if allowed > 0:
                 small |= (trials > 0) & (trials < row / allowed)
         if small.any():
-            names = listing(partition.labels[group] for group in np.flatnonzero(small))
-            warn(
-                f"One row moves a rate by more than the bound allows in the groups {names} (the "
-                f"smallest has {sizes[small].min():,.0f} rows). The bound fits their "
-                "noise at the cost of accuracy; merge small groups."
-            )
+            yield [partition.labels[group] for group in np.flatnonzero(small)], sizes[small].min()
 
 
 def warn_undefined(sample: Sample, rates: Sequence[Rate]) -> None:

@@ -40,10 +40,15 @@ def effective_table(rate: Rate, table: np.ndarray, squares: np.ndarray | None) -
     """
     if squares is None:
         return table
+    return table * np.nan_to_num(effective_share(rate, table, squares))[..., None]
+
+
+def effective_share(rate: Rate, table: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """For each group, the unweighted rows that a unit of weight is worth."""
     value, events, trials = rate.values(table), rate.events(squares), rate.trials(squares)
     spread = (1 - value) ** 2 * events + value**2 * (trials - events)
     squared = np.fmax(trials, quotient(spread, value * (1 - value)))
-    return table * np.nan_to_num(quotient(rate.trials(table), squared))[..., None]
+    return quotient(rate.trials(table), squared)
 
 
 def rate_interval(

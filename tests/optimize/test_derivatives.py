@@ -9,8 +9,12 @@ from fairtrain.data.groups import read_groups
 from fairtrain.data.sample import Sample
 from fairtrain.linear.covariance_problem import Covariances, HingeProblem
 from fairtrain.linear.robust import RobustProblem
+from fairtrain.optimize.calibration import Calibration
+from fairtrain.optimize.convex import solve_convex
 from fairtrain.optimize.objective import Objective
+from fairtrain.optimize.problem import Problem
 from fairtrain.optimize.rate_problem import Linearisation, RateProblem
+from fairtrain.optimize.shrinkage import Shrinkage
 from fairtrain.parity.bound import Bound
 from fairtrain.parity.cells import Cells
 from fairtrain.parity.costs import Costs
@@ -25,7 +29,9 @@ def hinge(objective):
 def rates(objective):
     cells, bound = Cells(objective.design.sample), Bound.from_parameters(list(CRITERIA), 0.1, 0.8)
     constraints = bound.constraints(cells.tables(cells.totals / 2))
-    return RateProblem(objective, Linearisation(cells, constraints), 0.3)
+    free = solve_convex(Problem(objective), tol=1e-9, max_iter=50)
+    extras = Calibration.like(objective, free), Shrinkage(free.theta, np.arange(7.0) / 50)
+    return RateProblem(objective, Linearisation(cells, constraints), 0.3, *extras)
 
 
 def robust(objective):
