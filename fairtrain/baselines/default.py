@@ -9,6 +9,7 @@ from typing import Any
 from sklearn.base import BaseEstimator
 
 from ..data.features import Features
+from ..foreign.structure import steps_of
 
 # Newton's method converges on unscaled columns, but needs a matrix of this size squared.
 _MOST_NEWTON_COLUMNS = 1000
@@ -16,7 +17,7 @@ _MOST_NEWTON_COLUMNS = 1000
 _LARGEST_UNSCALED = 1e6
 
 
-def default_estimator(features: Features) -> Any:
+def default_estimator(features: Features) -> BaseEstimator:
     numeric = features.numeric
     n_columns = numeric.shape[1] + sum(features.level_counts)
     solver = "newton-cholesky" if n_columns <= _MOST_NEWTON_COLUMNS else "lbfgs"
@@ -25,7 +26,7 @@ def default_estimator(features: Features) -> Any:
 
 
 def to_arrays(model: BaseEstimator) -> dict[str, Any]:
-    *scalers, last = _steps(model)
+    *scalers, last = steps_of(model)
     fitted = {name: x for name, x in vars(last).items() if name.endswith("_")}
     for scaler in scalers:  # folded in, since a column's greatest value is one person's
         fitted["coef_"] = last.coef_ / scaler.scale_
@@ -33,14 +34,14 @@ def to_arrays(model: BaseEstimator) -> dict[str, Any]:
     return {"solver": last.solver, "steps": [fitted]}
 
 
-def from_arrays(stored: dict[str, Any]) -> Any:
+def from_arrays(stored: dict[str, Any]) -> BaseEstimator:
     model = _unfitted(stored["solver"], scaled=len(stored["steps"]) > 1)
-    for step, attributes in zip(_steps(model), stored["steps"], strict=True):
+    for step, attributes in zip(steps_of(model), stored["steps"], strict=True):
         vars(step).update(attributes)
     return model
 
 
-def _unfitted(solver: str, *, scaled: bool) -> Any:
+def _unfitted(solver: str, *, scaled: bool) -> BaseEstimator:
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import MaxAbsScaler
@@ -48,7 +49,3 @@ def _unfitted(solver: str, *, scaled: bool) -> Any:
     model = LogisticRegression(solver=solver, max_iter=1000)
     # This is the one scaler that weights do not affect.
     return make_pipeline(MaxAbsScaler(), model) if scaled else model
-
-
-def _steps(model: BaseEstimator) -> list[Any]:
-    return [step for _, step in model.steps] if hasattr(model, "steps") else [model]

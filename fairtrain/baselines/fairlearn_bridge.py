@@ -23,14 +23,14 @@ from .wrapping import Inputs
 
 # Keeps a mixture that lies on the bound from crossing it by rounding.
 _INSIDE = 1 - 1e-7
-_TIE_BREAK = 1e-13
+_TIE_BREAK = 1e-13  # far below any cost, and above its rounding
 
 
 @dataclass(frozen=True)
 class ReductionMember:
     """A fitted classifier, or the constant decision True or False, and its training record."""
 
-    model: BaseEstimator
+    model: BaseEstimator | bool
     table: np.ndarray
     errors: float
 
@@ -153,7 +153,7 @@ def grid_search(
     return _run(search, sample)
 
 
-def _run(search: Any, sample: Sample) -> list[ReductionMember]:
+def _run(search: ExponentiatedGradient | GridSearch, sample: Sample) -> list[ReductionMember]:
     (groups,) = sample.partitions
     rows = np.arange(len(sample))[:, None]
     # Rows with no group are in no event, so any code that exists will do for them.

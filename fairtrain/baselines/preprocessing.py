@@ -29,8 +29,16 @@ def _label_totals(sample: Sample) -> np.ndarray:
     return sample.tables(sample.positive)[0][:, [0, 3]]
 
 
+@dataclass(repr=False, eq=False)
 class _PreprocessingBaseline(Baseline):
     """Trains ``estimator`` on changed rows, and then predicts as it does."""
+
+    estimator: BaseEstimator | None = None
+    _: KW_ONLY
+    sensitive_columns: Columns = None
+    use_sensitive_columns: bool = False
+    missing_groups: str = "raise"
+    pos_label: Label = None
 
     def prepare(
         self,
@@ -63,7 +71,6 @@ class _PreprocessingBaseline(Baseline):
         return self._ask("decision_function", X)
 
 
-@dataclass(repr=False, eq=False)
 class ReweighingClassifier(_PreprocessingBaseline):
     """Train on rows weighted so that label and group are independent.
 
@@ -75,15 +82,9 @@ class ReweighingClassifier(_PreprocessingBaseline):
     estimator : classifier, default=None
         Its ``fit``, or that of a Pipeline's last step, must take ``sample_weight``. By default a
         logistic regression.
-    sensitive_columns : str, int or list, default=None
-        The columns of ``X`` that hold the groups, in place of ``sensitive_features``. Several
-        mean their intersections.
-    use_sensitive_columns : bool, default=False
-        Whether the estimator sees those columns.
-    missing_groups : {"raise", "ignore"}, default="raise"
-        With "ignore", rows without a group keep their weight.
-    pos_label : label, default=None
-        The positive class. The model does not depend on it.
+    sensitive_columns, use_sensitive_columns, missing_groups, pos_label
+        The input rules that all learners share; see the guide. Rows without a group keep their
+        weight, and the model does not depend on ``pos_label``.
 
     Attributes
     ----------
@@ -93,16 +94,23 @@ class ReweighingClassifier(_PreprocessingBaseline):
         The groups, in the order of ``cell_weights_``.
     cell_weights_ : ndarray of shape (n_groups, 2)
         The factor on each row's weight, by group and by label in the order of ``classes_``.
-    classes_ : ndarray of shape (2,)
-        The labels.
-    """
+    classes_, pos_label_, n_features_in_, feature_names_in_
 
-    estimator: BaseEstimator | None = None
-    _: KW_ONLY
-    sensitive_columns: Columns = None
-    use_sensitive_columns: bool = False
-    missing_groups: str = "raise"
-    pos_label: Label = None
+    See Also
+    --------
+    RelabelingClassifier : Changes labels instead of weights.
+
+    References
+    ----------
+    Kamiran and Calders, "Data preprocessing techniques for classification without
+    discrimination", 2012.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3], [4], [5], [6], [7]], [0, 0, 0, 1, 0, 1, 1, 1]
+    >>> ReweighingClassifier().fit(X, y, sensitive_features=[*"aaaabbbb"]).cell_weights_[0].round(2)
+    array([0.67, 2.  ])
+    """
 
     def fit_prepared(self, sample: Sample) -> Self:
         """Change the rows, and train the estimator on them."""
@@ -129,7 +137,7 @@ class ReweighingClassifier(_PreprocessingBaseline):
         return self
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class RelabelingClassifier(_PreprocessingBaseline):
     """Train on labels changed so that every group has the same share of positives.
 
@@ -145,15 +153,9 @@ class RelabelingClassifier(_PreprocessingBaseline):
     ranker : estimator or FrozenEstimator, default=None
         Scores the training rows; by default a copy of ``estimator``. Choose a smooth model if
         ``estimator`` learns its training labels by heart, as a deep tree does.
-    sensitive_columns : str, int or list, default=None
-        The columns of ``X`` that hold the groups, in place of ``sensitive_features``. Several
-        mean their intersections.
-    use_sensitive_columns : bool, default=False
-        Whether the estimator and the ranker see those columns.
-    missing_groups : {"raise", "ignore"}, default="raise"
-        With "ignore", rows without a group keep their labels.
-    pos_label : label, default=None
-        The positive class, for the sign of ``promoted_``. The model does not depend on it.
+    sensitive_columns, use_sensitive_columns, missing_groups, pos_label
+        The input rules that all learners share; see the guide. Rows without a group keep their
+        labels, and ``pos_label`` only gives ``promoted_`` its sign.
 
     Attributes
     ----------
@@ -163,17 +165,25 @@ class RelabelingClassifier(_PreprocessingBaseline):
         The groups, in the order of ``promoted_``.
     promoted_ : ndarray of shape (n_groups,)
         The number (or weight) of rows changed to ``pos_label``; negative for changes from it.
-    classes_ : ndarray of shape (2,)
-        The labels.
+    classes_, pos_label_, n_features_in_, feature_names_in_
+
+    See Also
+    --------
+    ReweighingClassifier : Changes weights instead of labels.
+
+    References
+    ----------
+    Kamiran and Calders, "Data preprocessing techniques for classification without
+    discrimination", 2012.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [2], [3], [4], [5], [6], [7]], [0, 0, 0, 1, 0, 1, 1, 1]
+    >>> RelabelingClassifier().fit(X, y, sensitive_features=[*"aaaabbbb"]).promoted_
+    array([ 1., -1.])
     """
 
-    estimator: BaseEstimator | None = None
-    _: KW_ONLY
     ranker: BaseEstimator | None = None
-    sensitive_columns: Columns = None
-    use_sensitive_columns: bool = False
-    missing_groups: str = "raise"
-    pos_label: Label = None
 
     def fit_prepared(self, sample: Sample) -> Self:
         """Change the rows, and train the estimator on them."""

@@ -10,14 +10,14 @@ from sklearn.utils import check_random_state
 from ..data.columns import take_rows
 from ..data.labels import labels_of
 from ..data.sample import Sample
-from ..data.tables import GroupData, Matrix, Table
+from ..data.tables import Matrix
 from ..exceptions import BoundNotMetError
 from ..parity.bound import Bound
 from ..parity.constraints import ROUNDING, Tables, violation
 from ..parity.costs import Costs
 from ..parity.criteria import gaps
 from ..parity.diagnostics import reported_gaps, warn_if_useless, warn_small_groups
-from .wrapping import Baseline
+from .wrapping import Baseline, Encoded
 
 _FINGERPRINT_ROWS = 16  # enough to tell two batches apart, at no cost for a large one
 
@@ -33,12 +33,9 @@ def check_linear(bound: Bound, owner: BaseEstimator) -> None:
 
 
 class RandomisedBaseline(Baseline):
-    """A subclass gives ``_positive_probability``, each row's chance of ``pos_label``."""
+    """A subclass finds each row's ``probability`` of being given ``pos_label``."""
 
     decides_at_random = True  # so a sweep scores it by predict_proba, its expected decisions
-
-    def _positive_probability(self, X: Table, sensitive_features: GroupData) -> np.ndarray:
-        raise NotImplementedError
 
     def _accept(
         self, bound: Bound, sample: Sample, tables: Tables, unconstrained: Tables, advice: str = ""
@@ -54,14 +51,11 @@ class RandomisedBaseline(Baseline):
         self.train_difference_, self.train_ratio_ = reported_gaps(sample, tables, bound.rates)
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _class_probabilities(self, X: Table, sensitive_features: GroupData) -> np.ndarray:
-        probability = self._positive_probability(X, sensitive_features)
+    def _class_probabilities(self, probability: np.ndarray) -> np.ndarray:
         second = probability if self.pos_label_ == self.classes_[1] else 1 - probability
         return np.column_stack([1 - second, second])
 
-    def _draw(self, X: Table, sensitive_features: GroupData) -> np.ndarray:
-        encoded = self.encode(X)
-        probability = self._positive_probability(encoded, sensitive_features)
+    def _draw(self, encoded: Encoded, probability: np.ndarray) -> np.ndarray:
         # With the seed alone, a service that scores one row a call would give everyone the same
         # draw, and the bound would not hold. So the rows themselves go into the seed.
         fingerprint = _fingerprint(self._feature_columns(encoded.X))

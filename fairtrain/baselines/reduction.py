@@ -41,8 +41,7 @@ class ReductionClassifier(RandomisedBaseline):
     """Meet a bound by training any classifier on a series of reweighted problems.
 
     An adapter on fairlearn's ``ExponentiatedGradient`` and ``GridSearch``, the authors'
-    implementation of Agarwal, Beygelzimer, Dudik, Langford and Wallach (2018). Fitting needs the
-    ``baselines`` extra; a fitted model does not.
+    implementation. Fitting needs the ``baselines`` extra; a fitted model does not.
 
     fairlearn cannot bound a ratio between groups, precision, several sensitive columns each
     alone, or two rates over the same rows.
@@ -71,17 +70,10 @@ class ReductionClassifier(RandomisedBaseline):
         The number of classifiers that grid search trains.
     grid_limit : float, default=2.0
         The largest multiplier of the grid.
-    sensitive_columns : str, int or list, default=None
-        The columns of ``X`` that hold the groups, in place of ``sensitive_features``. Several
-        mean their intersections.
-    use_sensitive_columns : bool, default=False
-        Whether the estimator sees those columns.
-    missing_groups : {"raise", "ignore"}, default="raise"
-        With "ignore", rows without a group count in the error and not in the bound.
-    pos_label : label, default=None
-        The event whose rates are counted.
     random_state : int, RandomState or None, default=0
         Seeds the draws of ``predict``. The estimator has its own.
+    sensitive_columns, use_sensitive_columns, missing_groups, pos_label
+        The input rules that all learners share; see the guide.
 
     Attributes
     ----------
@@ -95,8 +87,25 @@ class ReductionClassifier(RandomisedBaseline):
         The expected gaps on the training rows.
     n_iter_ : int
         The number of classifiers that the search kept, from which the mixture was chosen.
-    classes_ : ndarray of shape (2,)
-        The labels.
+    classes_, pos_label_, n_features_in_, feature_names_in_
+
+    See Also
+    --------
+    fairtrain.FairLogisticRegression : One deterministic model under the same bound.
+
+    References
+    ----------
+    Agarwal, Beygelzimer, Dudik, Langford and Wallach, "A reductions approach to fair
+    classification", ICML 2018.
+
+    Examples
+    --------
+    >>> from fairtrain.datasets import make_disparate_impact
+    >>> data = make_disparate_impact(600, random_state=0)
+    >>> model = ReductionClassifier(max_difference=0.1)
+    >>> model = model.fit(data.data, data.target, sensitive_features=data.sensitive_features)
+    >>> model.train_difference_ <= 0.1
+    True
     """
 
     sweep_parameters = ("max_difference",)
@@ -194,11 +203,10 @@ class ReductionClassifier(RandomisedBaseline):
         """The bound, from none to a tight one."""
         sample, inputs = prepared.sample, prepared.inputs
         model = fit_clone(inputs.estimator, inputs.X, sample.labels(sample.positive), sample.weight)
-        return self._bound().sweep(
-            sample.tables(model.predict(inputs.X) == sample.pos_label), n_points
-        )
+        decisions = model.predict(inputs.X) == sample.pos_label
+        return self._bound().sweep(sample.tables(decisions), n_points)
 
-    def _positive_probability(self, X: Table, sensitive_features: GroupData) -> np.ndarray:
+    def _positive_probability(self, X: Table) -> np.ndarray:
         features = self.encode(X).values
         probability = np.full(features.shape[0], self.constant_weight_)
         for model, weight in zip(self.estimators_, self.weights_, strict=True):
@@ -207,15 +215,12 @@ class ReductionClassifier(RandomisedBaseline):
 
     def predict(self, X: Table) -> np.ndarray:
         """Draw each row's decision, independently. The same call gives the same draws."""
-        return self._draw(X, None)
+        encoded = self.encode(X)
+        return self._draw(encoded, self._positive_probability(encoded))
 
     def predict_proba(self, X: Table) -> np.ndarray:
-        """The probability of each *decision*, in the order of ``classes_``.
-
-        This is how often ``predict`` gives each label. It is no estimate of the outcome's
-        probability.
-        """
-        return self._class_probabilities(X, None)
+        """How often ``predict`` gives each of ``classes_``; no estimate of the outcome."""
+        return self._class_probabilities(self._positive_probability(X))
 
 
 def _with_repeated_rows(sample: Sample, inputs: Inputs) -> ReductionTraining:

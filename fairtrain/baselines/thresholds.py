@@ -31,7 +31,7 @@ class ThresholdTraining:
 
     sample: Sample
     schema: Schema
-    scorer: Any
+    scorer: BaseEstimator | None
     problem: ThresholdProblem
 
 
@@ -58,21 +58,12 @@ class GroupThresholdClassifier(RandomisedBaseline):
         The smallest ratio allowed between groups.
     validation_fraction : float in (0, 1), default=0.3
         The share of each group and label that is kept from the scorer to set the thresholds.
-    sensitive_columns : str, int or list, default=None
-        The columns of ``X`` that hold the groups, in place of ``sensitive_features``.
-    use_sensitive_columns : bool, default=False
-        Whether the scorer sees those columns. A frozen scorer gets the columns that it was
-        fitted on, whichever they are.
-    intersectional : bool, default=True
-        Whether the bound is on the intersections of several sensitive columns, or on each column
-        alone. Either way each intersection has its own thresholds.
-    missing_groups : {"raise", "ignore"}, default="raise"
-        With "ignore", rows without a group are out of the bound, and get the one threshold that
-        is most accurate over all rows.
-    pos_label : label, default=None
-        The event whose rates are counted.
     random_state : int, RandomState or None, default=0
         Seeds the held-out part and the draws of ``predict``.
+    sensitive_columns, use_sensitive_columns, intersectional, missing_groups, pos_label
+        The input rules that all learners share; see the guide. A frozen scorer gets the columns
+        that it was fitted on, sensitive or not. Each intersection always has its own thresholds,
+        and rows without a group get the one that is most accurate over all rows.
 
     Attributes
     ----------
@@ -88,8 +79,22 @@ class GroupThresholdClassifier(RandomisedBaseline):
         The probability of drawing each threshold.
     train_difference_, train_ratio_ : float
         The expected gaps on the rows that set the thresholds.
-    classes_ : ndarray of shape (2,)
-        The labels.
+    classes_, pos_label_, n_features_in_, feature_names_in_
+
+    See Also
+    --------
+    ReductionClassifier : Needs no group at prediction.
+
+    References
+    ----------
+    Hardt, Price and Srebro, "Equality of opportunity in supervised learning", 2016.
+
+    Examples
+    --------
+    >>> scores, y, group = [0.1, 0.4, 0.6, 0.9] * 50, [0, 1, 0, 1] * 50, [*"aabb"] * 50
+    >>> model = GroupThresholdClassifier("precomputed").fit(scores, y, sensitive_features=group)
+    >>> model.thresholds_.ravel()
+    array([0.25, 0.75])
     """
 
     __metadata_request__predict: ClassVar = NEEDS_GROUPS
@@ -138,14 +143,8 @@ class GroupThresholdClassifier(RandomisedBaseline):
             check_choice("estimator, if it is a string,", self.estimator, ["precomputed"])
         # Ready scores do not say which label they are for.
         X, needed = self._as_table(X), bound.needs_pos_label or is_precomputed
-        sample = read_sample(
-            self._rules,
-            sample_weight,
-            needs_pos_label=needed,
-            X=X,
-            y=y,
-            sensitive_features=sensitive_features,
-        )
+        given = {"X": X, "y": y, "sensitive_features": sensitive_features}
+        sample = read_sample(self._rules, sample_weight, needs_pos_label=needed, **given)
         if (fitted_on := _frozen_columns(self.estimator, X)) is None:
             sample = without_attribute(sample, self._rules)
         else:
@@ -159,9 +158,8 @@ class GroupThresholdClassifier(RandomisedBaseline):
             if not isinstance(scorer, FrozenEstimator):
                 rest, held_out = self._split(sample)
                 seen, held = held.take(rest), held.take(held_out)
-                scorer = fit_clone(
-                    scorer, take_rows(features, rest), seen.labels(seen.positive), seen.weight
-                )
+                labels = seen.labels(seen.positive)
+                scorer = fit_clone(scorer, take_rows(features, rest), labels, seen.weight)
                 features = take_rows(features, held_out)
             scores = scores_of(scorer, features, sample.classes, sample.pos_label)
         check_comparable(held, bound.rates)
@@ -206,7 +204,7 @@ class GroupThresholdClassifier(RandomisedBaseline):
 
     score = accuracy_given_groups
 
-    def encode(self, X: Table) -> Any:
+    def encode(self, X: Table) -> Encoded:
         """New rows with their scores, which each model of one sweep takes in place of ``X``."""
         if isinstance(X, Encoded):
             return X
@@ -229,25 +227,14 @@ class GroupThresholdClassifier(RandomisedBaseline):
     def predict(self, X: Table, *, sensitive_features: GroupData | None = None) -> np.ndarray:
         """Draw each row's decision, independently. The same call gives the same draws.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
-        sensitive_features : array-like, optional
-            Each row's group, unless ``sensitive_columns`` names it in ``X``.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
+        ``sensitive_features`` is each row's group, unless ``sensitive_columns`` names it in ``X``.
         """
-        return self._draw(X, sensitive_features)
+        encoded = self.encode(X)
+        return self._draw(encoded, self._positive_probability(encoded, sensitive_features))
 
     def predict_proba(self, X: Table, *, sensitive_features: GroupData | None = None) -> np.ndarray:
-        """The probability of each *decision*, in the order of ``classes_``.
-
-        This is how often ``predict`` gives each label, and is mostly 0 or 1. It is no estimate
-        of the outcome's probability; for that, ask ``estimator_``.
-        """
-        return self._class_probabilities(X, sensitive_features)
+        """How often ``predict`` gives each of ``classes_``; ``estimator_`` rates the outcome."""
+        return self._class_probabilities(self._positive_probability(X, sensitive_features))
 
 
 def _frozen_columns(estimator: BaseEstimator, X: Matrix) -> list[int] | None:

@@ -70,10 +70,8 @@ def prepare_inputs(estimator: BaseEstimator, sample: Sample) -> Inputs:
     schema, most = features.schema, _MOST_DENSE_LEVELS
     if estimator is None:
         estimator = default_estimator(features)
-    if (
-        not (features.codes or indicated(schema))
-        and schema["left_out"] == sample.schema["left_out"]
-    ):
+    is_encoded = features.codes or indicated(schema)
+    if not is_encoded and schema["left_out"] == sample.schema["left_out"]:
         return Inputs(estimator, sample.feature_columns(), schema)
     if isinstance(estimator, LogisticRegression):  # unlike trees, it gains from every zero skipped
         most = min(most, 4 * (features.numeric.shape[1] + len(features.codes)))
@@ -100,7 +98,7 @@ def _check_needs_no_groups(estimator: BaseEstimator, schema: Schema) -> None:
             )
 
 
-def _matrix(features: Features, layout: str) -> Any:
+def _matrix(features: Features, layout: str) -> np.ndarray | sparse.csr_array:
     design = Design.of(features, intercept=False)
     return sparse.csr_array(design.uncentred()) if layout == "sparse" else design.toarray()
 
@@ -146,7 +144,7 @@ class Baseline(MetaEstimatorMixin, ClassifierMixin, Learner):
         names = self._schema["names"] and column_names(X) if is_frame(X) else None
         return pd.DataFrame(features.numeric, columns=names) if names else features.numeric
 
-    def encode(self, X: Table) -> Any:
+    def encode(self, X: Table) -> Encoded:
         """New rows in a form that each model of one sweep takes in place of ``X``."""
         return X if isinstance(X, Encoded) else Encoded(as_table(X), self._estimator_input(X))
 

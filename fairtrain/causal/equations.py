@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn import clone
 from sklearn.base import BaseEstimator
 
@@ -21,7 +22,7 @@ from ..data.schema import indicated, numeric_positions
 from ..foreign.calls import fit_model
 from .graph import Equation
 
-# With more indicators than this, a matrix is sparse.
+# With more indicators, a dense matrix would take over 8 kB for each row.
 _MOST_DENSE_LEVELS = 1000
 # The normal equations take the square of the width in memory, and its cube in time.
 _MOST_DIRECT_COLUMNS = 1000
@@ -147,7 +148,7 @@ def fit_equations(
     return [fitted[each["column"]] for each in equations]
 
 
-def as_matrix(features: Features) -> Any:
+def as_matrix(features: Features) -> np.ndarray | sparse.csr_array:
     """The numeric columns, then an indicator for each level of the others."""
     if not features.codes:
         return features.numeric
@@ -186,14 +187,12 @@ def _solve_iteratively(design: Design, target: np.ndarray, mass: np.ndarray) -> 
 
     root = np.sqrt(mass)
     scale = _column_sizes(*design.total(lambda block, x: [block.squares(x)], design.split(mass)))
-
-    def scores(theta: np.ndarray) -> np.ndarray:
-        return root * design.scores(theta / scale)
-
-    def sums(values: np.ndarray) -> np.ndarray:
-        return design.sums(root * values) / scale
-
-    matrix = LinearOperator((design.n_rows, design.width), scores, sums, dtype=float)
+    matrix = LinearOperator(
+        (design.n_rows, design.width),
+        matvec=lambda theta: root * design.scores(theta / scale),
+        rmatvec=lambda values: design.sums(root * values) / scale,
+        dtype=float,
+    )
     # Rounding can take it past the number of steps that exact arithmetic would need.
     return lsmr(matrix, root * target, atol=1e-12, btol=1e-12, maxiter=10 * design.width)[0] / scale
 

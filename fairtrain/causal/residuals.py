@@ -70,6 +70,20 @@ class CounterfactualResiduals(TransformerMixin, Learner):
         The columns that are replaced, each after its parents.
     groups_ : list
         The groups seen in training.
+
+    See Also
+    --------
+    LearnedFairRepresentation : Hides the group without a causal graph.
+
+    References
+    ----------
+    Kusner, Loftus, Russell and Silva, "Counterfactual fairness", 2017.
+
+    Examples
+    --------
+    >>> X, group = [[1.0], [3.0], [11.0], [13.0]], ["a", "a", "b", "b"]
+    >>> CounterfactualResiduals().fit_transform(X, sensitive_features=group).ravel()
+    array([-1.,  1., -1.,  1.])
     """
 
     __metadata_request__fit: ClassVar = NEEDS_GROUPS
@@ -103,17 +117,7 @@ class CounterfactualResiduals(TransformerMixin, Learner):
         *,
         sensitive_features: GroupData | None = None,
     ) -> Self:
-        """Regress each descendant on its parents.
-
-        Parameters
-        ----------
-        X : array or DataFrame of shape (n_samples, n_features)
-        y : ignored
-        sample_weight : array-like of shape (n_samples,), optional
-            A weight of 2 counts as the row twice.
-        sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
-            Each row's group, unless ``sensitive_columns`` names it in ``X``.
-        """
+        """Regress each descendant on its parents. ``X`` is dense, and ``y`` is ignored."""
         check_flags(intersectional=self.intersectional)
         if _dense_table(X).shape[0] == 1:
             raise ValueError("Found 1 sample; rows of at least two groups are needed.")
@@ -149,11 +153,7 @@ class CounterfactualResiduals(TransformerMixin, Learner):
     def transform(self, X: Table, *, sensitive_features: GroupData | None = None) -> Any:
         """The features with each descendant replaced by its residual.
 
-        Parameters
-        ----------
-        X : array or DataFrame of shape (n_samples, n_features)
-        sensitive_features : array-like, optional
-            Each row's group, unless ``sensitive_columns`` names it in ``X``.
+        ``sensitive_features`` is each row's group, unless ``sensitive_columns`` names it in ``X``.
 
         Returns
         -------
@@ -232,9 +232,8 @@ def _attribute_values(sample: Sample, names: list[Any]) -> dict[int, dict[Cell, 
     """For each column that restates the groups, its value in each: a counterfactual changes it."""
     (groups,), found = sample.partitions, {}
     cells = Groups.of(names, groups.labels, groups.codes).cells[:-1]
-    for position in find_attribute(
-        sample.X, [groups], sample.groups, sample.schema["sensitive"] or None
-    ).restated:
+    named = sample.schema["sensitive"] or None
+    for position in find_attribute(sample.X, [groups], sample.groups, named).restated:
         codes, values = factorize(as_column(columns_at(sample.X, [position]), "X"))
         last = np.full(len(cells) + 1, -1)
         last[groups.codes[codes >= 0]] = codes[codes >= 0]
@@ -243,7 +242,7 @@ def _attribute_values(sample: Sample, names: list[Any]) -> dict[int, dict[Cell, 
     return found
 
 
-def _dense_table(X: Table) -> Any:
+def _dense_table(X: Table) -> Matrix:
     if sparse.issparse(X):
         raise ValueError("Residuals are dense, so sparse X is not supported. Pass X.toarray().")
     return as_table(X)
@@ -270,7 +269,7 @@ def _read_setting(group: Any, groups: Groups) -> dict[int, Any]:
     return setting
 
 
-def _with_columns(X: Matrix, columns: dict[int, Any], names: list[Any] | None) -> Any:
+def _with_columns(X: Matrix, columns: dict[int, Any], names: list[Any] | None) -> Matrix:
     """A copy of X with new values, arrays or constants, at these training positions."""
     if not is_frame(X):
         result = X.astype(object if X.dtype == object else float)

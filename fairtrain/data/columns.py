@@ -24,7 +24,7 @@ Columns: TypeAlias = str | int | Sequence[str | int] | None  # names or position
 PANDAS_COLUMNS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 
 
-def is_frame(data: Any) -> bool:
+def is_frame(data: object) -> bool:
     return not isinstance(data, np.ndarray) and nw.dependencies.is_into_dataframe(data)
 
 
@@ -149,7 +149,7 @@ def as_builtin(value: Any) -> Any:
     return value if type(value) in (str, bytes, int, float, bool, tuple) else str(value)
 
 
-def spelling(value: Any) -> str:
+def spelling(value: object) -> str:
     """The same text for values that differ only in case, spacing, Unicode form or a final dot."""
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split()).rstrip(".")
 

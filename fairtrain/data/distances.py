@@ -17,23 +17,20 @@ def read_metric(metric: Any, features: Features, weight: np.ndarray | None = Non
     schema, n_numeric = features.schema, features.numeric.shape[1]
     width = n_numeric + sum(features.level_counts)
     if isinstance(metric, str):
-        if metric not in ("euclidean", "standardized"):
-            raise ValueError(
-                'metric must be "standardized", "euclidean", a dict of weights by column, or a '
-                f"matrix; got {metric!r}."
-            )
-        return (
-            Standardised.learn(features, weight).scale ** -2.0
-            if metric == "standardized"
-            else np.ones(width)
+        if metric == "standardized":
+            return Standardised.learn(features, weight).scale ** -2.0
+        if metric == "euclidean":
+            return np.ones(width)
+        raise ValueError(
+            'metric must be "standardized", "euclidean", a dict of weights by column, or a '
+            f"matrix; got {metric!r}."
         )
     if callable(metric):
         raise ValueError("metric cannot be a function; give weights by column, or a matrix.")
     if isinstance(metric, Mapping | pd.Series):
         positions = numeric_positions(schema)
-        positions += [positions[column] for column in indicated(schema)] + list(
-            schema["categories"]
-        )
+        positions += [positions[column] for column in indicated(schema)]
+        positions += schema["categories"]
         names = [column_name(schema, position) for position in positions]
         unused = {column_name(schema, position) for position in schema["left_out"]}
         if unmatched := set(names) ^ (set(metric.keys()) - unused):
@@ -41,9 +38,8 @@ def read_metric(metric: Any, features: Features, weight: np.ndarray | None = Non
                 f"metric needs one weight for each of {listing(names, 40)}; these do not match: "
                 f"{listing(unmatched)}."
             )
-        metric = np.repeat(
-            [metric[name] for name in names], [1] * n_numeric + features.level_counts
-        )
+        widths = [1] * n_numeric + features.level_counts
+        metric = np.repeat([metric[name] for name in names], widths)
     elif isinstance(metric, pd.DataFrame):
         metric = metric.loc[encoded_names(schema), encoded_names(schema)]
     matrix = np.asarray(metric, dtype=float)

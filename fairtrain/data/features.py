@@ -17,6 +17,8 @@ from .numbers import as_numbers, numbers_of, numeric_columns, with_column_types
 from .schema import Schema, column_name, feature_positions, indicated, numeric_positions
 from .tables import Matrix
 
+_FEW_CELLS = 4096  # so few are tested directly, sooner than a pass over blocks is set up
+
 
 @dataclass(frozen=True)
 class Features:
@@ -142,7 +144,7 @@ def completed(features: Features) -> Features:
 
 def is_finite(X: Matrix) -> bool:
     values = X.data if sparse.issparse(X) else X
-    return bool(np.isfinite(column_means(X) if values.size > 4096 else values).all())
+    return bool(np.isfinite(column_means(X) if values.size > _FEW_CELLS else values).all())
 
 
 def refuse_missing(features: Features) -> None:
@@ -163,6 +165,7 @@ def _warn_of_new_levels(schema: Schema, position: int, codes: np.ndarray) -> Non
         return
     code = levels.index(RARE) if RARE in levels[-2:] else -1
     usual = schema["shares"][position][code] if code >= 0 else 0.0
+    # Warn from half-way between the usual share and all rows, unless the usual one is most rows.
     if (n_new := np.count_nonzero(codes == code)) > (1 + usual) / 2 * len(codes) and usual < 0.9:
         warn(
             f"In {n_new:,} of {len(codes):,} rows, the column {column_name(schema, position)!r} "

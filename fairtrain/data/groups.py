@@ -22,7 +22,7 @@ from .columns import (
     spelling,
 )
 
-MAX_GROUPS = 1000
+MAX_GROUPS = 1000  # a column with more values is a quantity or an identifier
 
 # What a missing value becomes when a column passes through str() or a text file.
 _MISSING_AS_TEXT = {"", "nan", "NaN", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null"}

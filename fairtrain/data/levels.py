@@ -20,6 +20,7 @@ RARE = ""  # no value can be taken for it, since blank text is missing
 
 _TOY_ROWS = 50  # in a smaller table most values are rare, whatever the column holds
 _INSPECTED = 200  # distinct values, which show a column's kind as well as all would
+_MOSTLY = 0.75  # leaves room for markers such as "?" among a column's numbers
 _NUMBER = re.compile(r"[-+]?\d+(?:\.\d*)?")
 _WHOLE_AS_FLOAT = re.compile(r"^(-?[1-9]\d*|0)\.0$")
 # A number as a spreadsheet shows it. One that starts with a needless 0 is a code.
@@ -152,9 +153,9 @@ def _is_declared_categorical(column: Any) -> bool:
 def _refuse_quantities_as_text(name: Any, values: list[Any]) -> None:
     """One "?" or "1,200" makes a CSV reader keep a whole column of numbers as text."""
     text = [x for value in values[:_INSPECTED] if (x := str(value).strip())]
-    if sum(map(bool, map(_DATE.fullmatch, text))) > 0.75 * len(text):
+    if sum(map(bool, map(_DATE.fullmatch, text))) > _MOSTLY * len(text):
         raise dates_error(name)
-    if sum(map(bool, map(_AMOUNT.fullmatch, text))) > 0.75 * len(text):
+    if sum(map(bool, map(_AMOUNT.fullmatch, text))) > _MOSTLY * len(text):
         raise ValueError(
             f"The column {name!r} seems to hold numbers as text{not_numbers(values)}. Convert it, "
             "for example with pandas.to_numeric, or with na_values, thousands or decimal in "

@@ -1,7 +1,5 @@
 """Missing numbers: each stands for its column's mean, with an indicator if training had some."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
@@ -12,9 +10,8 @@ from .tables import Matrix
 
 def column_means(X: Matrix, weight: np.ndarray | None = None) -> np.ndarray:
     """One pass with no copy. A mean is finite only if all of its column is."""
-    share = (
-        np.full(X.shape[0], 1 / X.shape[0], X.dtype) if weight is None else weight / weight.sum()
-    )
+    n_rows = X.shape[0]
+    share = np.full(n_rows, 1 / n_rows, X.dtype) if weight is None else weight / weight.sum()
     with np.errstate(all="ignore"):
         if sparse.issparse(X):
             return share.astype(float) @ X
@@ -50,7 +47,7 @@ def filled(X: Matrix, typical: np.ndarray, indicated: list[int]) -> Matrix:
     return result
 
 
-def _indicators(X: Matrix, columns: list[int]) -> Any:
+def _indicators(X: Matrix, columns: list[int]) -> Matrix:
     X = X[:, columns]
     if not sparse.issparse(X):
         return np.isnan(X).astype(X.dtype)

@@ -107,14 +107,10 @@ def read_sample(
 def without_attribute(sample: Sample, rules: InputRules) -> Sample:
     """The sample with a schema that leaves the attribute out of the features, unless it is kept."""
     check_flags(use_sensitive_columns=rules.use_sensitive_columns)
-    X, named, partitions, schema = (
-        sample.X,
-        rules.sensitive_columns,
-        sample.partitions,
-        sample.schema,
-    )
     if rules.use_sensitive_columns:
         return sample
+    X, schema, partitions = sample.X, sample.schema, sample.partitions
+    named = rules.sensitive_columns
     if named is not None and not partitions:
         with suppress(ValueError):  # columns that are only left out need not be groups
             partitions = read_groups(columns_at(X, schema["sensitive"]), missing_groups="ignore")

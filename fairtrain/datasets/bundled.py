@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.utils import Bunch
 
 from fairtrain.datasets.bunch import make_bunch
+from fairtrain.utils.parameters import check_choice
 
 AdultSubset = Literal["all", "complete", "zafar"]
 CompasSubset = Literal["filtered", "two_races", "zafar", "all"]
@@ -52,8 +53,17 @@ def load_adult(subset: AdultSubset = "all") -> Bunch:
         ``data`` (11 features), ``target`` (``high_income``), ``sensitive_features`` (``sex``,
         ``race``), ``frame`` and ``DESCR``. Only ``frame`` has the census weight ``fnlwgt`` and
         ``split``, which is "train" or "test" as in the official files.
+
+    See Also
+    --------
+    fetch_dutch_census : Another census.
+
+    Examples
+    --------
+    >>> load_adult("complete").data.shape
+    (45222, 11)
     """
-    _check_subset(subset, get_args(AdultSubset))
+    check_choice("subset", subset, get_args(AdultSubset))
     frame = _read_table("adult")
     if subset != "all":
         frame = frame.dropna()
@@ -96,23 +106,29 @@ def load_compas(subset: CompasSubset = "filtered") -> Bunch:
         ``data`` (7 features), ``target`` (``two_year_recid``), ``sensitive_features``
         (``race``, ``sex``), ``frame`` and ``DESCR``. Only ``frame`` has the COMPAS tool's own
         ``decile_score`` (1 to 10) and ``score_text`` (Low, Medium or High).
+
+    See Also
+    --------
+    fairtrain.audit : Gives ProPublica's table of error rates.
+
+    Examples
+    --------
+    >>> load_compas().data.shape
+    (6172, 7)
     """
-    _check_subset(subset, get_args(CompasSubset))
+    check_choice("subset", subset, get_args(CompasSubset))
     frame = _read_table("compas")
     passes_filter = frame.pop("passes_filter")
     if subset != "all":
         frame = frame[passes_filter]
     if subset in ("two_races", "zafar"):
         frame = frame[frame["race"].isin(["African-American", "Caucasian"])]
+    unused = _NOT_IN_ZAFAR_COMPAS if subset == "zafar" else []
     return make_bunch(
         frame,
         target="two_year_recid",
         sensitive=["race", "sex"],
-        frame_only=[
-            "decile_score",
-            "score_text",
-            *(_NOT_IN_ZAFAR_COMPAS if subset == "zafar" else []),
-        ],
+        frame_only=["decile_score", "score_text", *unused],
         description=_COMPAS_DESCRIPTION,
     )
 
@@ -126,6 +142,15 @@ def load_german() -> Bunch:
         ``data`` (18 features), ``target`` (``good_credit``), ``sensitive_features`` (``sex``,
         and ``age_group``: "25 and under" or "over 25"), ``frame`` and ``DESCR``. Only ``frame``
         has ``age`` and ``personal_status``, from which the sensitive features are derived.
+
+    See Also
+    --------
+    load_adult : A larger table.
+
+    Examples
+    --------
+    >>> load_german().data.shape
+    (1000, 18)
     """
     return make_bunch(
         _read_table("german"),
@@ -134,11 +159,6 @@ def load_german() -> Bunch:
         frame_only=["age", "personal_status"],
         description=_GERMAN_DESCRIPTION,
     )
-
-
-def _check_subset(subset: str, choices: tuple[str, ...]) -> None:
-    if subset not in choices:
-        raise ValueError(f"subset must be one of {', '.join(map(repr, choices))}; got {subset!r}.")
 
 
 def _read_table(name: str) -> pd.DataFrame:

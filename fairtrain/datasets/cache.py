@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.request import urlopen
 
+Folder = str | os.PathLike[str] | None
+
 _TIMEOUT_SECONDS = 15  # of silence; a firewall that drops packets would else cost minutes
 
 
@@ -22,9 +24,7 @@ class RemoteFile(NamedTuple):
         return self.url.rpartition("/")[2]
 
 
-def cached_path(
-    remote: RemoteFile, data_home: str | os.PathLike[str] | None, download_if_missing: bool
-) -> Path:
+def cached_path(remote: RemoteFile, data_home: Folder, download_if_missing: bool) -> Path:
     """Return the path of a verified copy. Nothing is written if the file is already there."""
     folder = Path(data_home or os.environ.get("FAIRTRAIN_DATA") or "~/fairtrain_data")
     path = folder.expanduser().absolute() / remote.name

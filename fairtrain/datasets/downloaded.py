@@ -1,12 +1,10 @@
 """Loaders for the data sets that have no open licence, and so are downloaded on demand."""
 
-import os
-
 import pandas as pd
 from sklearn.utils import Bunch
 
 from fairtrain.datasets.bunch import make_bunch
-from fairtrain.datasets.cache import RemoteFile, cached_path
+from fairtrain.datasets.cache import Folder, RemoteFile, cached_path
 
 _SURVEY_URL = (
     "https://raw.githubusercontent.com/tailequy/fairness_dataset/"
@@ -78,9 +76,7 @@ _DUTCH_LEVELS: dict[str, dict[int, str]] = {
 }
 
 
-def fetch_law_school(
-    data_home: str | os.PathLike[str] | None = None, download_if_missing: bool = True
-) -> Bunch:
+def fetch_law_school(data_home: Folder = None, download_if_missing: bool = True) -> Bunch:
     """Load the Law School data: which of 20,798 students pass the bar exam.
 
     Parameters
@@ -104,6 +100,15 @@ def fetch_law_school(
     ------
     OSError
         If the file is missing and cannot be downloaded, or has the wrong checksum.
+
+    See Also
+    --------
+    fairtrain.CounterfactualResiduals : The method that is usually shown on these rows.
+
+    Examples
+    --------
+    >>> fetch_law_school().data.shape  # doctest: +SKIP
+    (20798, 5)
     """
     table = pd.read_csv(cached_path(_LAW_SCHOOL_FILE, data_home, download_if_missing))
     frame = pd.DataFrame(
@@ -131,9 +136,7 @@ def fetch_law_school(
     )
 
 
-def fetch_dutch_census(
-    data_home: str | os.PathLike[str] | None = None, download_if_missing: bool = True
-) -> Bunch:
+def fetch_dutch_census(data_home: Folder = None, download_if_missing: bool = True) -> Bunch:
     """Load the Dutch census of 2001: which of 60,420 people have a prestigious occupation.
 
     Parameters
@@ -154,6 +157,15 @@ def fetch_dutch_census(
     ------
     OSError
         If the file is missing and cannot be downloaded, or has the wrong checksum.
+
+    See Also
+    --------
+    load_adult : A census that needs no download.
+
+    Examples
+    --------
+    >>> fetch_dutch_census().data.shape  # doctest: +SKIP
+    (60420, 10)
     """
     # Below its "@" header lines, this ARFF file is plain CSV.
     table = pd.read_csv(

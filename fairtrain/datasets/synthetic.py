@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,36 +9,28 @@ from scipy.special import expit
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
 from fairtrain.datasets.bunch import make_bunch
+from fairtrain.utils.parameters import Seed
 
-
-class _Gaussian(NamedTuple):
-    mean: list[float]
-    cov: list[list[float]]
-
+_Gaussian = tuple[list[int], list[list[int]]]  # a mean and a covariance
 
 # Indexed by label.
-_IMPACT_CLUSTERS = [
-    _Gaussian([-2, -2], [[10, 1], [1, 3]]),
-    _Gaussian([2, 2], [[5, 1], [1, 5]]),
-]
+_IMPACT_CLUSTERS = [([-2, -2], [[10, 1], [1, 3]]), ([2, 2], [[5, 1], [1, 5]])]
 # Indexed by 2 * group + label.
 _MISTREATMENT_CLUSTERS = [
-    _Gaussian([0, -1], [[7, 1], [1, 7]]),
-    _Gaussian([1, 2], [[5, 2], [2, 5]]),
-    _Gaussian([-5, 0], [[5, 1], [1, 5]]),
-    _Gaussian([2, 3], [[10, 1], [1, 4]]),
+    ([0, -1], [[7, 1], [1, 7]]),
+    ([1, 2], [[5, 2], [2, 5]]),
+    ([-5, 0], [[5, 1], [1, 5]]),
+    ([2, 3], [[10, 1], [1, 4]]),
 ]
 
 
 def make_disparate_impact(
-    n_samples: int = 4000,
-    angle: float = np.pi / 4,
-    random_state: int | np.random.RandomState | None = None,
+    n_samples: int = 4000, angle: float = np.pi / 4, random_state: Seed = None
 ) -> Bunch:
     """Draw data on which an accurate classifier selects one group more often than the other.
 
     Each label is a Gaussian cluster in the plane. A point is in group 1 with the probability
-    that its rotation by `angle` has label 1 (Zafar et al., AISTATS 2017).
+    that its rotation by `angle` has label 1.
 
     Parameters
     ----------
@@ -56,6 +47,19 @@ def make_disparate_impact(
     Bunch
         ``data`` (``x1``, ``x2``), ``target`` (``label``), ``sensitive_features`` (``group``,
         0 or 1), ``frame`` and ``DESCR``.
+
+    See Also
+    --------
+    make_disparate_mistreatment : Unequal error rates.
+
+    References
+    ----------
+    Zafar, Valera, Gomez Rodriguez and Gummadi, AISTATS 2017.
+
+    Examples
+    --------
+    >>> make_disparate_impact(100).data.shape
+    (100, 2)
     """
     from scipy.stats import multivariate_normal
 
@@ -75,13 +79,11 @@ def make_disparate_impact(
     return _as_bunch(points, label, group, "disparate impact (Zafar et al., AISTATS 2017)")
 
 
-def make_disparate_mistreatment(
-    n_samples: int = 4000, random_state: int | np.random.RandomState | None = None
-) -> Bunch:
+def make_disparate_mistreatment(n_samples: int = 4000, random_state: Seed = None) -> Bunch:
     """Draw data on which an accurate classifier errs more often on one group than the other.
 
     Each pair of group and label is a Gaussian cluster in the plane. Those of group 0 overlap
-    more, so it gets more false positives and more false negatives (Zafar et al., WWW 2017).
+    more, so it gets more false positives and more false negatives.
 
     Parameters
     ----------
@@ -95,6 +97,19 @@ def make_disparate_mistreatment(
     Bunch
         ``data`` (``x1``, ``x2``), ``target`` (``label``), ``sensitive_features`` (``group``,
         0 or 1), ``frame`` and ``DESCR``.
+
+    See Also
+    --------
+    make_disparate_impact : Unequal selection rates.
+
+    References
+    ----------
+    Zafar, Valera, Gomez Rodriguez and Gummadi, WWW 2017.
+
+    Examples
+    --------
+    >>> make_disparate_mistreatment(100).data.shape
+    (100, 2)
     """
     rng = check_random_state(random_state)
     points, cluster = _draw_clusters(_MISTREATMENT_CLUSTERS, n_samples, rng)

@@ -11,20 +11,9 @@ from sklearn.frozen import FrozenEstimator
 from ..data.columns import Column, Label
 from ..data.tables import GroupData, Table
 from ..utils.notices import listing
+from . import requests
 from .fairlearn_models import fairlearn_chances
-from .requests import (
-    GROUPS,
-    WEIGHT,
-    can_route,
-    complete_requests,
-    fit_arguments,
-    is_router,
-    keyword_arguments,
-    routed_arguments,
-    routing_is_on,
-    sources_of,
-    takes,
-)
+from .requests import GROUPS, WEIGHT, is_router, routing_is_on, sources_of, takes
 from .structure import is_frozen, steps_of, wrapped_by
 
 
@@ -39,12 +28,12 @@ def _fit(
     """Call a clone's ``fit`` or ``fit_transform``."""
     if is_frozen(step):
         return getattr(step, method)(X, y)
-    if can_route(step):
-        complete_requests(step)
-        arguments = routed_arguments(step, "fit", weight, groups)
+    if requests.can_route(step):
+        requests.complete_requests(step)
+        arguments = requests.routed_arguments(step, "fit", weight, groups)
         routing = bool(arguments) or routing_is_on()
     else:
-        arguments = fit_arguments(step, weight, groups)
+        arguments = requests.fit_arguments(step, weight, groups)
         is_wrapper = hasattr(step, "estimator") or wrapped_by(step) or is_router(step)
         routing = routing_is_on() and not (arguments and is_wrapper)
     with config_context(enable_metadata_routing=routing):
@@ -83,7 +72,11 @@ def _fit_stack(
 
 
 def fit_transformers(
-    steps: Sequence[Any], X: Table, y: Column, weight: np.ndarray | None, groups: GroupData | None
+    steps: Sequence[BaseEstimator],
+    X: Table,
+    y: Column,
+    weight: np.ndarray | None,
+    groups: GroupData | None,
 ) -> Any:
     """Fit the steps in place, and return the training rows as the next step sees them."""
     for step in steps:
@@ -118,16 +111,16 @@ def fit_model(
 def call(model: BaseEstimator, method: str, X: Table, groups: GroupData | None) -> Any:
     step, X = last_step(model, X, groups)
     if method == "transform" and wrapped_by(step) and is_router(step):
-        routed = routed_arguments(step, method, None, groups)
+        routed = requests.routed_arguments(step, method, None, groups)
         with config_context(enable_metadata_routing=bool(routed) or routing_is_on()):
             return step.transform(X, **routed)
-    arguments = keyword_arguments(sources_of(step, method), None, groups)
+    arguments = requests.keyword_arguments(sources_of(step, method), None, groups)
     if takes(step, method, "random_state") and getattr(step, "random_state", None) is None:
         arguments["random_state"] = 0
     return getattr(step, method)(X, **arguments)
 
 
-def transform(steps: Sequence[Any], X: Table, groups: GroupData | None) -> Any:
+def transform(steps: Sequence[BaseEstimator], X: Table, groups: GroupData | None) -> Table:
     for step in steps:
         X = call(step, "transform", X, groups)
     return X
@@ -147,22 +140,24 @@ def decide(
     model: BaseEstimator,
     X: Table,
     groups: GroupData | None,
-    classes: Sequence[Any],
+    classes: Sequence[Label],
     pos_label: Label,
 ) -> np.ndarray:
     """Whether each row is given ``pos_label``; for a randomised model, the probability of that."""
     step, X = last_step(model, X, groups)
-    if getattr(step, "decides_at_random", False):
-        second = np.asarray(call(step, "predict_proba", X, groups), dtype=float)[:, 1]
-    elif (method := fairlearn_chances(step)) is not None:
+    if method := chances_method(step):
         second = np.asarray(call(step, method, X, groups), dtype=float)[:, 1]
-    else:
-        predicted = np.ravel(call(step, "predict", X, groups))
-        first, second = predicted == classes[0], predicted == classes[1]
-        if not (first | second).all():
-            raise ValueError(
-                f"{type(step).__name__}.predict returned values other than the labels "
-                f"{listing(classes)}; a classifier's decisions are needed."
-            )
-        return second if pos_label == classes[1] else first
-    return second if pos_label == classes[1] else 1 - second
+        return second if pos_label == classes[1] else 1 - second
+    predicted = np.ravel(call(step, "predict", X, groups))
+    first, second = predicted == classes[0], predicted == classes[1]
+    if not (first | second).all():
+        raise ValueError(
+            f"{type(step).__name__}.predict returned values other than the labels "
+            f"{listing(classes)}; a classifier's decisions are needed."
+        )
+    return second if pos_label == classes[1] else first
+
+
+def chances_method(step: BaseEstimator) -> str | None:
+    """For a randomised model, the method that gives its chance of each decision."""
+    return "predict_proba" if getattr(step, "decides_at_random", False) else fairlearn_chances(step)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
 
 from ..data.attribute import find_attribute
 from ..data.columns import Column, column_names, is_frame
@@ -16,7 +17,7 @@ from ..parity.diagnostics import warn_undefined
 from ..utils.notices import listing
 from .structure import named_groups, setting
 
-_DEFAULT_RULES = {
+DEFAULT_RULES = {
     "criterion": "demographic_parity",
     "pos_label": None,
     "intersectional": True,
@@ -38,12 +39,12 @@ def measuring_rules(estimators: Sequence[Any], given: dict[str, Any], y: Column)
     """Those given, or else the estimators', or else the defaults."""
     return {
         name: _shared_setting(estimators, name, default, y) if given[name] is None else given[name]
-        for name, default in _DEFAULT_RULES.items()
+        for name, default in DEFAULT_RULES.items()
     }
 
 
 def _shared_setting(
-    estimators: Sequence[Any], name: str, default: Any = None, y: Column | None = None
+    estimators: Sequence[BaseEstimator], name: str, default: Any = None, y: Column | None = None
 ) -> Any:
     found = [value for each in estimators if (value := setting(each, name, y)) is not None]
     if any(not np.array_equal(np.ravel(value), np.ravel(found[0])) for value in found):
@@ -55,9 +56,9 @@ def _shared_setting(
     return found[0] if found else default
 
 
-def groups_of(estimators: Sequence[Any], X: Table, sensitive_features: GroupData) -> Any:
-    if sensitive_features is not None:
-        return sensitive_features
+def groups_of(estimators: Sequence[BaseEstimator], X: Table, given: GroupData) -> GroupData:
+    if given is not None:
+        return given
     if _shared_setting(estimators, "sensitive_columns") is None:
         raise ValueError(
             "Each row's group is needed. Pass sensitive_features, or name a column of X in the "

@@ -51,9 +51,7 @@ def _reads_column(estimator: BaseEstimator, name: Any, position: int) -> bool:
     elif members := getattr(estimator, "transformer_list", getattr(estimator, "estimators", None)):
         inner = [member for _, member in members] if is_router(estimator) else ["passthrough"]
         inner += [estimator.final_estimator] if getattr(estimator, "passthrough", False) else []
-    elif wrapped_by(estimator) and not hasattr(
-        estimator, "get_support"
-    ):  # a selector keeps columns
+    elif wrapped_by(estimator) and not hasattr(estimator, "get_support"):  # not a selector
         inner = [estimator.estimator] if hasattr(estimator, "estimator") else ["passthrough"]
     else:
         return True

@@ -14,8 +14,8 @@ from .requests import takes_weights
 
 
 def preprocesses(estimator: BaseEstimator) -> bool:
-    nested = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
     """Whether it takes the user's own columns, as a Pipeline and our own learners do."""
+    nested = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
     return any(
         hasattr(part, "steps")
         or isinstance(part, FrozenEstimator)
@@ -68,7 +68,7 @@ def fit_clone(estimator: BaseEstimator, X: Table, y: np.ndarray, weight: np.ndar
     return model
 
 
-def scores_of(model: BaseEstimator, X: Table, classes: Any, pos_label: Label) -> np.ndarray:
+def scores_of(model: BaseEstimator, X: Table, classes: np.ndarray, pos_label: Label) -> np.ndarray:
     """A number for each row that rises with the evidence for ``pos_label``."""
     known = list(getattr(model, "classes_", classes))
     if set(known) != set(classes):

@@ -41,7 +41,7 @@ def calibration_by_group(
     y_score : array-like of shape (n_samples,)
         Probabilities of ``pos_label``, or any score that rises with it.
     sensitive_features, sample_weight, pos_label, missing_groups
-        As in ``group_rates``.
+        Each row's group, and the shared input rules; see the guide.
     n_bins : int, default=10
     strategy : {"auto", "uniform", "quantile"}
         Bins of equal width on [0, 1], or of equally many rows. ``"auto"`` is uniform for
@@ -58,6 +58,16 @@ def calibration_by_group(
     DataFrame
         Indexed by group and ``bin``, without empty bins: ``count``, ``mean_score``,
         ``observed_rate``, and its interval as ``observed_rate_low`` and ``observed_rate_high``.
+
+    See Also
+    --------
+    group_rates : The rates of decisions.
+
+    Examples
+    --------
+    >>> table = calibration_by_group([1, 0, 1], [0.5, 0.5, 0.5], sensitive_features=["a", "a", "b"])
+    >>> table["observed_rate"].tolist()
+    [0.5, 1.0]
     """
     inputs = {"y_true": y_true, "y_score": y_score, "sensitive_features": sensitive_features}
     rules = InputRules(missing_groups=missing_groups, pos_label=pos_label)

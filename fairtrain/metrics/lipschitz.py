@@ -11,11 +11,12 @@ from ..data.design import Design
 from ..data.distances import read_metric
 from ..data.reader import InputRules, read_sample
 from ..data.splits import shuffled_rows
-from ..data.tables import Table, as_table
+from ..data.tables import Matrix, Table, as_table
 from ..stored import public
 from ..utils.parameters import Seed, check_integer, check_number
 
 _PAIRS_AT_ONCE = 2**18  # their distances stay in cache
+_MOST_DENSE_COLUMNS = 1000  # with the default max_rows, 80 MB
 
 
 @public("fairtrain.metrics")
@@ -36,9 +37,11 @@ def lipschitz_violations(
         The columns that define similarity.
     y_score : array-like of shape (n_samples,)
         Any model's probabilities of one class.
-    lipschitz_bound, metric
-        As in ``LipschitzLogisticRegression``. ``"standardized"`` uses the spread of these rows;
-        to check a fitted model on other rows, pass its ``metric_``.
+    lipschitz_bound : float, default=0.25
+        The largest allowed change of score for each unit of distance.
+    metric : "standardized", "euclidean", dict of weights by column, or matrix
+        The distance. The default uses the spread of these rows; to check a fitted
+        ``LipschitzLogisticRegression`` on other rows, pass its ``metric_``.
     max_rows : int, default=10000
         All pairs are checked among at most this many rows, drawn at random.
     random_state : int, RandomState or None, default=0
@@ -48,6 +51,19 @@ def lipschitz_violations(
     Bunch
         ``n_violations``, ``n_pairs``, their quotient ``share``, and ``largest_ratio``: the largest
         change of score per unit of distance, which is the least bound that these rows meet.
+
+    See Also
+    --------
+    consistency : A measure over nearest neighbours only.
+
+    References
+    ----------
+    Dwork et al., "Fairness through awareness", 2012.
+
+    Examples
+    --------
+    >>> lipschitz_violations([[0], [1], [9]], [0.1, 0.9, 0.9], metric="euclidean").n_violations
+    1
     """
     check_number("lipschitz_bound", lipschitz_bound, 0)
     check_integer("max_rows", max_rows, 2)
@@ -58,10 +74,8 @@ def lipschitz_violations(
     features = sample.features()
     matrix = read_metric(metric, features)
     rows = np.sort(shuffled_rows(len(scores), random_state)[:max_rows])
-    points, scores = (
-        _euclidean(Design.of(features.take(rows), False).uncentred(), matrix),
-        scores[rows],
-    )
+    points = _euclidean(Design.of(features.take(rows), False).uncentred(), matrix)
+    scores = scores[rows]
     squares = (points * points).sum(axis=1)
 
     n_violations, largest, size = 0, 0.0, 1 + _PAIRS_AT_ONCE // len(rows)
@@ -75,22 +89,18 @@ def lipschitz_violations(
         n_violations += int(np.count_nonzero(ratios > lipschitz_bound))
         largest = max(largest, float(ratios.max()))
     n_pairs = len(rows) * (len(rows) - 1) // 2
-    return Bunch(
-        n_violations=n_violations,
-        n_pairs=n_pairs,
-        share=n_violations / n_pairs,
-        largest_ratio=largest,
-    )
+    share = n_violations / n_pairs
+    return Bunch(n_violations=n_violations, n_pairs=n_pairs, share=share, largest_ratio=largest)
 
 
-def _euclidean(points: Any, matrix: np.ndarray) -> Any:
+def _euclidean(points: Matrix, matrix: np.ndarray) -> Matrix:
     """The rows in coordinates in which the metric is the ordinary distance."""
     if matrix.ndim == 2:
         values, vectors = np.linalg.eigh(matrix)
         points = points @ (vectors * np.sqrt(np.maximum(values, 0)))
     else:
         points = points @ sparse.diags_array(np.sqrt(matrix))
-    if sparse.issparse(points) and points.shape[1] > 1000:
+    if sparse.issparse(points) and points.shape[1] > _MOST_DENSE_COLUMNS:
         return points
     points = points.toarray() if sparse.issparse(points) else points
     return points - points.mean(axis=0)

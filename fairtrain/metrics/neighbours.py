@@ -1,7 +1,5 @@
 """Whether similar rows get similar predictions."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -56,7 +54,22 @@ def consistency(
     -------
     float
         Between 0 and 1.
+
+    See Also
+    --------
+    lipschitz_violations : A measure over all pairs.
+
+    References
+    ----------
+    Zemel, Wu, Swersky, Pitassi and Dwork, "Learning fair representations", ICML 2013.
+
+    Examples
+    --------
+    >>> consistency([[0], [1], [8], [9]], [0, 0, 0, 1], n_neighbors=1)
+    0.5
     """
+    from sklearn.neighbors import NearestNeighbors
+
     check_integer("n_neighbors", n_neighbors, 1)
     check_flags(standardize=standardize)
     X, y_pred = as_table(X), as_column(y_pred, "y_pred")
@@ -83,17 +96,12 @@ def consistency(
     twins = np.minimum(counts - 1, n_neighbors)
     near = (totals[:, points] - parts / copies) * (twins / np.maximum(counts - 1, 1))[points]
     if len(firsts) > 1:
-        nearest = _nearest(table.matrix(firsts), min(n_neighbors, len(firsts) - 1))
+        search = NearestNeighbors(n_neighbors=min(n_neighbors, len(firsts) - 1))
+        nearest = search.fit(table.matrix(firsts)).kneighbors(return_distance=False)
         available = counts[nearest]
         places = (n_neighbors - twins)[:, None] - (available.cumsum(axis=1) - available)
         near += (totals[:, nearest] * np.clip(places / available, 0, 1)).sum(axis=-1)[:, points]
     return float(1 - np.average(np.abs(predictions - near[0] / near[1]), weights=weight))
-
-
-def _nearest(points: Any, n_neighbors: int) -> np.ndarray:
-    from sklearn.neighbors import NearestNeighbors
-
-    return NearestNeighbors(n_neighbors=n_neighbors).fit(points).kneighbors(return_distance=False)
 
 
 def _read_predictions(y_pred: Column) -> np.ndarray:

@@ -31,18 +31,23 @@ def group_rates(
         The outcomes and the decisions, as class labels.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
         Each row's group. Several columns mean their intersections.
-    sample_weight : array-like of shape (n_samples,), optional
-        A weight of 2 counts as the row twice.
-    pos_label : label, optional
-        The event whose rates are counted. Needed unless the labels are 0/1, -1/1 or booleans.
-    missing_groups : {"raise", "ignore"}
-        What to do with rows whose group is missing.
+    sample_weight, pos_label, missing_groups
+        The shared input rules; see the guide.
 
     Returns
     -------
     DataFrame
         One row for each group: ``count``, the four confusion counts and the rates. A rate with
         an empty denominator is NaN.
+
+    See Also
+    --------
+    fairtrain.audit : The same rates, with intervals.
+
+    Examples
+    --------
+    >>> group_rates([1, 0, 1], [1, 1, 0], sensitive_features=["a", "a", "b"])["accuracy"].tolist()
+    [0.5, 0.0]
     """
     rules = InputRules(missing_groups=missing_groups, pos_label=pos_label)
     inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
@@ -75,20 +80,27 @@ def parity_difference(
 
     Parameters
     ----------
-    y_true, y_pred, sensitive_features, sample_weight, missing_groups
-        As in ``group_rates``.
+    y_true, y_pred, sensitive_features : array-like
+        Each row's outcome, decision and group.
     criterion : str or list of str
         Which rates to compare. The result is the worst over them.
-    pos_label : label, optional
-        The event whose rates are counted. It may be left out for 0/1, -1/1 and booleans, and
-        where the result is the same for either class.
-    intersectional : bool
-        With several sensitive columns: compare their intersections, or each column alone.
+    sample_weight, pos_label, intersectional, missing_groups
+        The shared input rules; see the guide. ``pos_label`` may be left out where the result is
+        the same for either class.
 
     Returns
     -------
     float
         A group whose rate is undefined is left out. NaN if fewer than two groups remain.
+
+    See Also
+    --------
+    parity_ratio : The same gap as a ratio.
+
+    Examples
+    --------
+    >>> parity_difference([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"])
+    0.5
     """
     rules = InputRules(
         intersectional=intersectional, missing_groups=missing_groups, pos_label=pos_label
@@ -121,6 +133,15 @@ def parity_ratio(
     -------
     float
         NaN if fewer than two groups have the rate, or if it is 0 in all of them.
+
+    See Also
+    --------
+    parity_difference : The same gap as a difference.
+
+    Examples
+    --------
+    >>> parity_ratio([1, 0, 1, 0], [1, 1, 1, 0], sensitive_features=["a", "a", "b", "b"])
+    0.5
     """
     rules = InputRules(
         intersectional=intersectional, missing_groups=missing_groups, pos_label=pos_label

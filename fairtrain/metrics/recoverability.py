@@ -12,18 +12,16 @@ from ..data.reader import InputRules, read_sample
 from ..data.sample import Sample
 from ..data.splits import stratified_positions
 from ..data.standardised import Standardised
-from ..data.tables import GroupData, Table, as_table
+from ..data.tables import GroupData, Matrix, Table, as_table
 from ..stored import public
 from ..utils.notices import listing, warn
 from ..utils.parameters import Seed, check_integer
 
+PROBED_ROWS = 20_000  # they measure an AUC to about 0.005
 # Boosting grows a tree for each group in each round, and needs dense rows.
 _MOST_BOOSTED_GROUPS = 10
 _MOST_NATIVE_LEVELS = 254  # scikit-learn's limit, less one for a missing level
-# A sample keeps this many rows of each group, as long as that makes no more than the second figure:
-# a forest's memory is the rows times the groups.
-_FEWEST_SAMPLED_ROWS = 200
-_MOST_ROWS_KEPT = 20_000
+_FEWEST_SAMPLED_ROWS = 200  # of each group, if that makes no more than PROBED_ROWS in all
 
 
 @public("fairtrain.metrics")
@@ -33,7 +31,7 @@ def group_recoverability(
     sensitive_features: GroupData,
     sample_weight: ArrayLike | None = None,
     cv: int = 3,
-    max_rows: int | None = 20_000,
+    max_rows: int | None = PROBED_ROWS,
     missing_groups: str = "raise",
     random_state: Seed = 0,
 ) -> pd.DataFrame:
@@ -48,16 +46,14 @@ def group_recoverability(
         A representation, or any features. Every column is used; strings are encoded inside.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
         Each row's group. Several columns mean their intersections.
-    sample_weight : array-like of shape (n_samples,), optional
-        Weighs the rows in fitting and in scoring.
     cv : int, default=3
         The number of stratified folds. A smaller group is left out, with a warning.
     max_rows : int or None, default=20000
         Probe a sample of about this many rows, and enough of each group. None uses all.
-    missing_groups : {"raise", "ignore"}
-        What to do with rows whose group is missing.
     random_state : int, RandomState or None, default=0
         Seeds the sample, the folds and the trees.
+    sample_weight, missing_groups
+        The shared input rules; see the guide. Weights enter the fits and the scores.
 
     Returns
     -------
@@ -66,6 +62,16 @@ def group_recoverability(
         forest for wide sparse input or over ten groups) and ``"chance"`` (a constant guess). The
         columns are ``auc`` (each group against the rest, averaged), ``balanced_accuracy`` and
         ``accuracy``, from the pooled out-of-fold probabilities.
+
+    See Also
+    --------
+    fairtrain.find_proxies : Each feature alone, too.
+
+    Examples
+    --------
+    >>> table = group_recoverability([[0], [1]] * 60, sensitive_features=["a", "b"] * 60)
+    >>> table["auc"].to_dict()
+    {'linear': 1.0, 'trees': 1.0, 'chance': 0.5}
     """
     check_integer("cv", cv, 2)
     if max_rows is not None:
@@ -111,7 +117,7 @@ def _rows_to_probe(
             raise ValueError(f"{problem}, which leaves no two groups to tell apart.")
         warn(f"{problem}, and are left out.")
     wanted = np.ceil(sizes * (max_rows or np.inf) / sizes.sum())
-    fewest = max(min(_FEWEST_SAMPLED_ROWS, _MOST_ROWS_KEPT // len(sizes)), cv)
+    fewest = max(min(_FEWEST_SAMPLED_ROWS, PROBED_ROWS // len(sizes)), cv)
     wanted = np.minimum(np.maximum(wanted, fewest), sizes)
     share = np.append(usable * wanted / sizes, 0.0)[codes]
     positions = stratified_positions(sample, random_state)
@@ -119,7 +125,7 @@ def _rows_to_probe(
     return rows, (positions[rows] / share[rows] * cv).astype(int), 1 / share[rows]
 
 
-def _probe_matrix(features: Features) -> Any:
+def _probe_matrix(features: Features) -> Matrix:
     if not features.numeric.shape[1] + sum(features.level_counts):
         return np.zeros((len(features), 1))
     matrix = Standardised.learn(features).matrix()

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class ParityScorer(Stored):
         *,
         sensitive_features: GroupData | None = None,
         sample_weight: ArrayLike | None = None,
-    ) -> Any:
+    ) -> float | ValueError:
         try:
             groups = self._groups(estimator, X, sensitive_features)
         except ValueError as error:
@@ -52,13 +53,9 @@ class ParityScorer(Stored):
         rates = rates_of(self.criterion)
         rules = measuring_rules([estimator], {"criterion": self.criterion, **self.options}, y)
         needs_pos_label = self.gap == "ratio" or not is_symmetric(rates)
-        inputs = {
-            "X": X,
-            "y": y,
-            "sensitive_features": groups,
-            "classes": getattr(estimator, "classes_", None),
-        }
-        sample = read_measured(rules, sample_weight, needs_pos_label, **inputs)
+        inputs = {"X": X, "y": y, "sensitive_features": groups}
+        classes = getattr(estimator, "classes_", None)
+        sample = read_measured(rules, sample_weight, needs_pos_label, classes=classes, **inputs)
         tables = sample.tables(
             decide(estimator, sample.X, sample.groups, sample.classes.tolist(), sample.pos_label)
         )
@@ -69,7 +66,7 @@ class ParityScorer(Stored):
         difference, ratio = gaps(tables, rates)
         return float(ratio if self.gap == "ratio" else -difference)
 
-    def _groups(self, estimator: BaseEstimator, X: Table, groups: GroupData | None) -> Any:
+    def _groups(self, estimator: BaseEstimator, X: Table, groups: GroupData | None) -> GroupData:
         if groups is None and (named := self.options["sensitive_columns"]) is not None:
             groups = columns_at(as_table(X), sensitive_positions(as_table(X), named))
         if groups is None and (groups := named_groups(estimator, X)) is None:
@@ -131,7 +128,7 @@ def make_parity_scorer(
     sensitive_columns : str, int or list, optional
         The columns of ``X`` that hold the groups.
     pos_label, intersectional, missing_groups : optional
-        As in ``parity_difference``; by default the estimator's own.
+        The shared input rules (see the guide); by default the estimator's own.
 
     Returns
     -------
@@ -139,6 +136,17 @@ def make_parity_scorer(
         ``scorer(estimator, X, y, sensitive_features=None, sample_weight=None)``. A randomised
         model is scored by its expected decisions. The score is NaN if the gap is undefined, or if
         the decisions leave a group without a precision to compare.
+
+    See Also
+    --------
+    BestWithinBound : The rule that reads these scores.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = [[0], [1], [2], [3]], [1, 1, 1, 0]
+    >>> make_parity_scorer()(DecisionTreeClassifier().fit(X, y), X, y, sensitive_features=[*"aabb"])
+    -0.5
     """
     rates_of(criterion)
     check_choice("gap", gap, ("difference", "ratio"))
@@ -151,6 +159,7 @@ def make_parity_scorer(
     return ParityScorer(criterion, gap, options)
 
 
+@dataclass(repr=False, eq=False, kw_only=True)
 class BestWithinBound(Stored):
     """A ``refit`` rule for searches: the best-scoring candidate whose gap is within a bound.
 
@@ -170,21 +179,26 @@ class BestWithinBound(Stored):
     ------
     BoundNotMetError
         From the search's ``fit``, if no candidate is within the bound.
+
+    See Also
+    --------
+    make_parity_scorer : The scorer of the gap.
+
+    Examples
+    --------
+    >>> results = {"mean_test_accuracy": [0.9, 0.8], "mean_test_parity": [-0.2, -0.04]}
+    >>> BestWithinBound(max_difference=0.05)(results)
+    1
     """
 
-    def __init__(
-        self,
-        *,
-        max_difference: float | None = None,
-        min_ratio: float | None = None,
-        score: str = "accuracy",
-        difference: str = "parity",
-        ratio: str = "parity",
-    ) -> None:
-        self.max_difference, self.min_ratio = max_difference, min_ratio
-        self.score, self.difference, self.ratio = score, difference, ratio
-        self._bound()
-        if max_difference is not None and min_ratio is not None and difference == ratio:
+    max_difference: float | None = None
+    min_ratio: float | None = None
+    score: str = "accuracy"
+    difference: str = "parity"
+    ratio: str = "parity"
+
+    def __post_init__(self) -> None:
+        if len(self._bound().stated) > 1 and self.difference == self.ratio:
             raise ValueError(
                 "Two bounds need two scorers; pass their keys as difference and ratio."
             )

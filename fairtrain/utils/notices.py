@@ -64,7 +64,7 @@ def progress_bar(total: int, description: str, enabled: bool = True) -> Any:
     return tqdm(total=total, desc=description, disable=not enabled, delay=3, leave=False)
 
 
-def listing(items: Iterable[Any], most: int = 12) -> str:
+def listing(items: Iterable[object], most: int = 12) -> str:
     """The items for a message, cut short when there are many."""
     items = list(items)
     shown = ", ".join(repr(item) for item in items[:most])

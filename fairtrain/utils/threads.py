@@ -36,9 +36,8 @@ def _pool(process_id: int, n_workers: int) -> ThreadPoolExecutor:
 
 def map_blocks(function: Callable[[Item], Result], blocks: Sequence[Item]) -> Iterator[Result]:
     """``map``, in order, on threads. ``function`` must not call this in turn."""
-    n_threads = (
-        1 if len(blocks) < 2 else min([x.num_threads for x in _blas().lib_controllers] or [1])
-    )
+    libraries = _blas().lib_controllers if len(blocks) > 1 else []
+    n_threads = min((library.num_threads for library in libraries), default=1)
     if n_threads < 2:
         yield from map(function, blocks)
         return
@@ -59,6 +58,7 @@ def map_rows(function: Callable[[slice], Result], matrix: np.ndarray) -> list[Re
     if len(matrix) <= size:
         return [function(slice(None))]
     stretches = [slice(start, start + size) for start in range(0, len(matrix), size)]
+    # Several stretches to a thread's task, so that handing it over costs little.
     blocks = [stretches[start : start + 8] for start in range(0, len(stretches), 8)]
     return [
         x for done in map_blocks(lambda block: list(map(function, block)), blocks) for x in done
