@@ -43,6 +43,6 @@ def _pair_limits(rate: Rate, table: np.ndarray, tail: float) -> np.ndarray:
     product, constant = low[:, None] * high, (lower * (2 * low - lower))[:, None]
     root = np.sqrt(np.maximum(product**2 - constant * upper * (2 * high - upper), 0))
     limits = np.maximum(difference, -1), np.nan_to_num(quotient(constant, product + root))
-    few = np.minimum(events, trials - events) < 10
+    few = np.minimum(events, trials - events) < 10  # the rule is unreliable with fewer
     end_to_end = least[:, None] - most, least[:, None] / most
     return np.where(few[:, None] & few, end_to_end, limits)[:, ~np.eye(len(table), dtype=bool)]

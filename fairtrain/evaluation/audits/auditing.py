@@ -60,8 +60,6 @@ def audit(
         Sampling weights of independent rows, whose scale does not change the intervals.
     weights_are_counts : bool, default=False
         Whether a weight of 3 stands for three observed rows instead, as in a table of counts.
-    pos_label : label, optional
-        The event whose rates are counted. Needed unless the labels are 0/1, -1/1 or booleans.
     favorable_label : label, optional
         The decision that a person wants, for the four-fifths rule; ``pos_label`` by default.
     reference_group : label, or dict from column to label, optional
@@ -72,14 +70,24 @@ def audit(
         observed ratios, except for tiny groups.
     intersectional : bool, default=True
         Whether to report the intersections of several columns.
-    missing_groups : {"raise", "ignore"}
-        What to do with rows whose group is missing.
     n_bins : int, default=10
         The number of calibration bins.
+    pos_label, missing_groups
+        The shared input rules; see the guide.
 
     Returns
     -------
     Audit
+
+    See Also
+    --------
+    fairness_frontier : What it would cost to close a gap.
+
+    Examples
+    --------
+    >>> report = audit(None, [1, 1, 1, 0] * 50, sensitive_features=["a", "a", "b", "b"] * 50)
+    >>> report.four_fifths_verdict
+    'not met'
     """
     check_flags(intersectional=intersectional)
     tail = None if confidence is None else tail_of(confidence)

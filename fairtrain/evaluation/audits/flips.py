@@ -19,7 +19,7 @@ from ...foreign.reading import needs_group
 from ...foreign.structure import named_groups, setting
 from ...stored import public
 from ..pages.plots import draw_bars
-from ..pages.report import Report, Section, settings_table
+from ..pages.report import Report, Section, settings_section
 from ..records import group_name, provenance, storable
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Flips(Report):
         )
         return [
             Section("Decisions that change", [summary, self.plot, self.table]),
-            Section("Settings", [settings_table(self.settings)], in_summary=False),
+            settings_section(self.settings),
         ]
 
 
@@ -91,11 +91,23 @@ def flip_test(
         Several columns change together, to each combination that occurs, so the dummies of one
         attribute stay valid.
     sample_weight, pos_label, missing_groups
-        As in ``group_rates``.
+        The shared input rules; see the guide.
 
     Returns
     -------
     Flips
+
+    See Also
+    --------
+    find_proxies : What acts for the attribute when it is left out.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X = [[0, 5], [0, 6], [1, 5], [1, 6]]
+    >>> model = DecisionTreeClassifier().fit(X, [0, 0, 1, 1])
+    >>> flip_test(model, X, sensitive_columns=0).table["changed"].tolist()
+    [1.0, 1.0]
     """
     X = as_table(X)
     named = setting(model, "sensitive_columns")
@@ -132,9 +144,8 @@ def flip_test(
     n_gaps = np.isnan(comparable(columns_at(X, own))).sum(axis=1) if own else 0
     before, means = _respond(model, X, groups, classes, pos_label), []
     for group in range(partition.n_groups):
-        donors = np.full(
-            X.shape[0], np.where(partition.codes == group, n_gaps, len(own) + 1).argmin()
-        )
+        fullest = np.where(partition.codes == group, n_gaps, len(own) + 1).argmin()
+        donors = np.full(X.shape[0], fullest)
         moved = take_rows(groups, donors)
         if isinstance(groups, pd.DataFrame | pd.Series):  # a model may align them with X
             moved = moved.set_axis(groups.index)
@@ -169,7 +180,7 @@ def _respond(
     return np.stack([decisions, probability])
 
 
-def _with_columns_of(X: Matrix, positions: list[int], donors: np.ndarray) -> Any:
+def _with_columns_of(X: Matrix, positions: list[int], donors: np.ndarray) -> Matrix:
     """A copy of X whose columns at ``positions`` come from the rows ``donors``, in their types."""
     if not positions:
         return X

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data.columns import as_builtin
 from ...data.groups import Partition
-from ...parity.criteria import RATES, Rate, quotient
+from ...parity.criteria import Rate, quotient
 from ...parity.intervals import highest_limits, lowest_limits
 from ...parity.uncertainty import effective_table
 from ...utils.notices import listing
@@ -17,12 +17,7 @@ MET, NOT_MET, UNCLEAR = "met", "not met", "too few rows to tell"
 
 # Rounding must not fail a ratio of exactly four fifths, such as 0.56 / 0.70.
 _THRESHOLD = 0.8 - 1e-12
-_FEWEST_ROWS = 30
-_REJECTION_RATE = Rate("rejection_rate", (1, 0, 1, 0), (1, 1, 1, 1))
-
-
-def favorable_rate(is_positive: bool) -> Rate:
-    return RATES["selection_rate"] if is_positive else _REJECTION_RATE
+_FEWEST_ROWS = 30  # a smaller group's rate is too noisy to measure the others against
 
 
 def reference_positions(partitions: Sequence[Partition], reference: Any) -> list[int | None]:

@@ -17,13 +17,13 @@ from ...data.schema import column_name, numeric_positions
 from ...data.splits import stratified_positions
 from ...data.tables import GroupData, Table, as_table
 from ...metrics.calibration import score_bins
-from ...metrics.recoverability import probe_groups
+from ...metrics.recoverability import PROBED_ROWS, probe_groups
 from ...parity.criteria import quotient
 from ...stored import public
 from ...utils.notices import listing
 from ...utils.parameters import Seed, check_integer
 from ..pages.plots import draw_bars
-from ..pages.report import Report, Section, settings_table
+from ..pages.report import Report, Section, settings_section
 from ..records import provenance, storable
 
 if TYPE_CHECKING:
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
 
 _MOST_BINS = 32  # enough to show a relation of any usual shape
 _ROWS_IN_A_BIN = 50  # so that a bin's shares are more than noise
-_PROBED_ROWS = 20_000  # they measure an AUC to about 0.005
 _ROWS_SHOWN = 100  # in the page; the table has all
 
 
@@ -69,12 +68,8 @@ class Proxies(Report):
         label = "Held-out AUC for the group (0.5 is chance); dashed: all features together"
         auc = self.table["auc"].rename({name: f"{name} (the group)" for name in self._restated})
         ax = draw_bars(ax, auc, label, start=0.5)
-        ax.axvline(
-            self.together["auc"].max(),
-            color=ax.xaxis.label.get_color(),
-            linestyle="--",
-            linewidth=1,
-        )
+        ink = ax.xaxis.label.get_color()
+        ax.axvline(self.together["auc"].max(), color=ink, linestyle="--", linewidth=1)
         ax.set_xlim(right=1.01)
         return ax
 
@@ -90,13 +85,12 @@ class Proxies(Report):
             "leave them out; any other model would use them."
         )
         notes = [restating] * bool(self._restated) + [summary]
-        cut = [f"The strongest {_ROWS_SHOWN} of {len(self._auc):,}."] * (
-            len(self._auc) > _ROWS_SHOWN
-        )
+        is_cut = len(self._auc) > _ROWS_SHOWN
+        cut = [f"The strongest {_ROWS_SHOWN} of {len(self._auc):,}."] if is_cut else []
         return [
             Section("All features together", [*notes, self.together]),
             Section("Each feature alone", [self.plot, *cut, self.table.head(_ROWS_SHOWN)]),
-            Section("Settings", [settings_table(self.settings)], in_summary=False),
+            settings_section(self.settings),
         ]
 
 
@@ -124,14 +118,29 @@ def find_proxies(
         Each row's group. Several columns mean their intersections.
     sensitive_columns : str, int or list, optional
         Or the columns of ``X`` that hold the groups.
-    sample_weight, cv, missing_groups, random_state
-        As in ``metrics.group_recoverability``.
+    cv : int, default=3
+        The number of stratified folds.
+    random_state : int, RandomState or None, default=0
+        Seeds the folds and the probes.
+    sample_weight, missing_groups
+        The shared input rules; see the guide.
 
     Returns
     -------
     Proxies
         ``table`` has each feature's held-out AUC, for each group against the rest and averaged;
         ``together`` has that of a linear and a tree model on all features.
+
+    See Also
+    --------
+    flip_test : The attribute's direct effect on a model.
+
+    Examples
+    --------
+    >>> from fairtrain.datasets import make_disparate_impact
+    >>> data = make_disparate_impact(600, random_state=0)
+    >>> find_proxies(data.data, sensitive_features=data.sensitive_features).table.index[0]
+    'x2'
     """
     check_integer("cv", cv, 2)
     rules = InputRules(sensitive_columns, missing_groups=missing_groups)
@@ -140,7 +149,7 @@ def find_proxies(
     if len(attribute.named) == sample.schema["width"]:
         raise ValueError("X has no columns besides the sensitive ones.")
     sample = replace(sample, schema={**sample.schema, "left_out": attribute.named})
-    together = probe_groups(sample, cv, _PROBED_ROWS, random_state)
+    together = probe_groups(sample, cv, PROBED_ROWS, random_state)
     (partition,), weight = sample.partitions, sample.weight
     folds = (stratified_positions(sample, random_state) * cv).astype(np.intp)
     shape = (cv, partition.n_groups + 1)

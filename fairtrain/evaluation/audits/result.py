@@ -12,9 +12,9 @@ from ...parity.uncertainty import gap_intervals, rate_interval, tail_of
 from ...utils.notices import listing
 from ...utils.parameters import check_choice
 from ..pages import plots
-from ..pages.report import Report, Section, settings_table
+from ..pages.report import Report, Section, settings_section
 from ..records import Record, gap_method
-from .four_fifths import favorable_rate, impact_ratios, overall_verdict
+from .four_fifths import impact_ratios, overall_verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # The mean score of a bin of one or two rows would be those people's own score.
 FEWEST_ROWS_IN_A_BIN = 5
 
+_REJECTION_RATE = Rate("rejection_rate", (1, 0, 1, 0), (1, 1, 1, 1))
 _DECISION_RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
 _WEIGHT_NOTES = {
     "repeated rows": (
@@ -79,7 +80,7 @@ class Audit(Report):
 
     @property
     def calibration(self) -> pd.DataFrame:
-        """As from ``calibration_by_group``, without bins of under 5 rows. It needs ``y_score``."""
+        """By group and bin of ``y_score``: the observed rate, without bins of under 5 rows."""
         self._require_scores()
         return self._stack(self._calibration_table)
 
@@ -142,7 +143,8 @@ class Audit(Report):
 
     @property
     def _favorable_rate(self) -> Rate:
-        return favorable_rate(self.settings["favorable_label"] == self.settings["pos_label"])
+        is_positive = self.settings["favorable_label"] == self.settings["pos_label"]
+        return RATES["selection_rate"] if is_positive else _REJECTION_RATE
 
     def _require_scores(self) -> None:
         if "roc" not in self._records[0]:
@@ -152,9 +154,7 @@ class Audit(Report):
         tables = [table_of(record) for record in self._records]
         if len(tables) == 1:
             return tables[0]
-        inner = [
-            name if name in ("criterion", "bin") else "group" for name in tables[0].index.names
-        ]
+        inner = [x if x in ("criterion", "bin") else "group" for x in tables[0].index.names]
         tables = [table.rename_axis(inner) for table in tables]
         names = [record["name"] for record in self._records]
         return pd.concat(tables, keys=names, names=["attribute", *inner])
@@ -174,19 +174,14 @@ class Audit(Report):
         return pd.DataFrame(columns, index=_groups(record))
 
     def _gap_table(self, record: Record) -> pd.DataFrame:
-        rows = {}
+        rows, tables, squares = {}, [record["table"]], [record["squares"]]
         for criterion in CRITERIA if self.settings["has_outcomes"] else ["demographic_parity"]:
             rates = rates_of(criterion)
-            row: dict[str, Any] = dict(
-                zip(("difference", "ratio"), gaps([record["table"]], rates), strict=True)
-            )
+            rows[criterion] = dict(zip(("difference", "ratio"), gaps(tables, rates), strict=True))
             if self._tail is not None:
-                limits = gap_method(record)(
-                    [record["table"]], [record["squares"]], rates, self._tail
-                )
+                limits = gap_method(record)(tables, squares, rates, self._tail)
                 names = ("difference_low", "difference_high", "ratio_low", "ratio_high")
-                row |= dict(zip(names, limits, strict=True))
-            rows[criterion] = row
+                rows[criterion].update(zip(names, np.array(limits), strict=True))
         table = pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("criterion")
         return table[sorted(table, key=lambda name: name[0])]
 
@@ -197,9 +192,8 @@ class Audit(Report):
     def _calibration_table(self, record: Record) -> pd.DataFrame:
         columns = dict(record["calibration"])
         levels = [_groups(record).take(columns.pop("group")), columns.pop("bin")]
-        return pd.DataFrame(
-            columns, pd.MultiIndex.from_arrays(levels, names=[record["name"], "bin"])
-        )
+        index = pd.MultiIndex.from_arrays(levels, names=[record["name"], "bin"])
+        return pd.DataFrame(columns, index)
 
     def _base_rate_span(self, record: Record) -> str:
         """The range of the base rates, if it is more than noise."""
@@ -236,7 +230,7 @@ class Audit(Report):
                 note = f"Calibration leaves out bins of under {FEWEST_ROWS_IN_A_BIN} rows."
                 blocks = [*figures, note, self._calibration_table(record)]
                 sections.append(Section(f"Scores by {name}", blocks, in_summary=False))
-        return [*sections, Section("Settings", [settings_table(self.settings)], in_summary=False)]
+        return [*sections, settings_section(self.settings)]
 
 
 def _groups(record: Record) -> pd.Index:

@@ -38,7 +38,7 @@ def ink_and_paper(ax: "Axes") -> tuple[str, Any]:
 
 
 def _small(ax: "Axes") -> float:
-    return 0.83 * float(ax.xaxis.label.get_fontsize())
+    return 0.83 * float(ax.xaxis.label.get_fontsize())  # matplotlib's "small"
 
 
 def series_style(ax: "Axes", position: int) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def series_style(ax: "Axes", position: int) -> dict[str, Any]:
     return {"color": colors[position % len(colors)], "marker": _MARKERS[position % len(_MARKERS)]}
 
 
-def plain(text: Any, width: int = 32) -> str:
+def plain(text: object, width: int = 32) -> str:
     """A user's text as a label: on at most two lines, and never read as mathematics."""
     text = printable(text)
     if len(text) > 2 * width - 4:  # long names often differ only at the end
@@ -68,7 +68,7 @@ def tidy_axes(ax: "Axes | None") -> "Axes":
 
 
 def finished_axes(ax: "Axes") -> "Axes":
-    from .lettering import without_tex
+    from .svg import without_tex  # matplotlib is slow to import
 
     without_tex(ax)
     return ax
@@ -86,7 +86,7 @@ def _note(ax: "Axes", text: str) -> None:
     ax.set_title(text, loc="right", fontsize=_small(ax), color=ax.xaxis.label.get_color())
 
 
-def in_words(name: Any) -> str:
+def in_words(name: str | Sequence[str]) -> str:
     return (name if isinstance(name, str) else " and ".join(name)).replace("_", " ")
 
 
@@ -139,11 +139,8 @@ def draw_roc(
     for position, group in enumerate(_largest(ax, sizes, MOST_CURVES)):
         if not np.isnan(auc := roc["auc"][group]):
             label = f"{plain(names[group])} (AUC {auc:.3f})"
-            look = {
-                "color": series_style(ax, position)["color"],
-                "linestyle": _DASHES[position % 4],
-            }
-            ax.plot([0, *grid], [0, *roc["curves"][group]], label=label, **look)
+            color, dash = series_style(ax, position)["color"], _DASHES[position % len(_DASHES)]
+            ax.plot([0, *grid], [0, *roc["curves"][group]], label=label, color=color, ls=dash)
     ax.set(xlabel="False positive rate", ylabel="True positive rate")
     add_legend(ax)
     return finished_axes(ax)

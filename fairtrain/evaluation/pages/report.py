@@ -73,8 +73,9 @@ class Report(Stored):
         return _render(self._title, self._summary(), whole_page=False)
 
 
-def settings_table(settings: Mapping[str, Any]) -> pd.DataFrame:
-    return pd.DataFrame({"name": list(settings), "setting": [str(x) for x in settings.values()]})
+def settings_section(settings: Mapping[str, object], heading: str = "Settings") -> Section:
+    table = pd.DataFrame({"name": list(settings), "setting": [str(x) for x in settings.values()]})
+    return Section(heading, [table], in_summary=False)
 
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -90,7 +91,7 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
 def write_csv(table: pd.DataFrame, path: FilePath) -> None:
     """Write a table as UTF-8 CSV, with an apostrophe before text that looks like a formula."""
 
-    def as_plain_text(cell: Any) -> Any:
+    def as_plain_text(cell: object) -> object:
         is_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
         return f"'{cell}" if is_formula else cell
 
@@ -99,7 +100,7 @@ def write_csv(table: pd.DataFrame, path: FilePath) -> None:
     safe.to_csv(path, index=False, encoding="utf-8-sig")
 
 
-def _cell(value: Any) -> str:
+def _cell(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
     if value is None or value is pd.NA or (isinstance(value, float) and np.isnan(value)):
@@ -136,7 +137,7 @@ def _formatted(table: pd.DataFrame) -> list[tuple[str, list[str], bool]]:
     return columns
 
 
-def printable(text: Any) -> str:
+def printable(text: object) -> str:
     """Text without control characters, which would act on a terminal or break a figure."""
     return "".join(c if c.isprintable() else " " for c in str(text))
 
@@ -165,22 +166,18 @@ def as_text(sections: Sequence[Section]) -> str:
     return "\n".join(pieces).rstrip()
 
 
-def _image(block: Any) -> str:
-    kind, data = "png", block
-    if callable(block):
-        from .svg import as_svg  # matplotlib is slow to import
-
-        kind, data = "svg+xml", as_svg(block, FIGURE_SIZE).encode()
-    return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-
-
 def _page_block(block: Any) -> dict[str, Any]:
     if isinstance(block, str):
         return {"text": block}
     if isinstance(block, pd.DataFrame):
         names, cells, numeric = zip(*_formatted(block), strict=True)
         return {"names": names, "numeric": numeric, "rows": list(zip(*cells, strict=True))}
-    return {"image": _image(block)}
+    kind, data = "png", block
+    if callable(block):
+        from .svg import as_svg  # matplotlib is slow to import
+
+        kind, data = "svg+xml", as_svg(block, FIGURE_SIZE).encode()
+    return {"image": f"data:image/{kind};base64,{base64.b64encode(data).decode()}"}
 
 
 @functools.cache

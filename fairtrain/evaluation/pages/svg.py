@@ -1,4 +1,4 @@
-"""A page's figures, dark on white. matplotlib's settings are shared, so none is changed here."""
+"""Plain text in figures, and figures as SVG. matplotlib's settings are shared, and stay as is."""
 
 import io
 import re
@@ -12,10 +12,27 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
-
-from .lettering import without_tex
+from matplotlib.ticker import ScalarFormatter
 
 _POINTS_PER_INCH = 72
+
+
+class _PlainNumbers(ScalarFormatter):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return re.sub(r"\$\\mathdefault\{(.*)\}\$", r"\1", super().__call__(x, pos))
+
+
+def without_tex(ax: Axes) -> None:
+    """TeX may not be installed, and would run users' names as commands."""
+    for axis in (ax.xaxis, ax.yaxis):
+        if type(axis.get_major_formatter()) is ScalarFormatter:
+            formatter = _PlainNumbers(useOffset=False)
+            formatter.set_scientific(False)
+            axis.set_major_formatter(formatter)
+    # Ticks that are made later copy the first one.
+    for text in ax.findobj(Text):
+        text.set_usetex(False)
+        text.set_parse_math(True)  # or the backslash of an escaped dollar sign would show
 
 
 class _TextRenderer(RendererSVG):

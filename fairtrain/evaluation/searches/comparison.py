@@ -9,10 +9,10 @@ from scipy.special import stdtrit
 from ...exceptions import BoundNotMetError
 from ...parity.uncertainty import tail_of
 from ...utils.notices import listing, one_at_a_time
-from ..pages.report import Report, Section, settings_table
+from ..pages.report import Report, Section, settings_section
 from .candidates import CONSTANT, Candidates, pareto_optimal
 from .figure import draw_frontiers
-from .frontier import Frontier, brief
+from .frontier import Frontier, brief, method_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -143,9 +143,9 @@ class Comparison(Report):
             "does not show that either scores better."
         )
         return [
-            Section("Trade-off", [self.plot, self[CONSTANT]._method_note, *notes]),
+            Section("Trade-off", [self.plot, method_note(self.settings), *notes]),
             Section("Every candidate tried", [brief(self.table)]),
             Section("Paired differences", [paired, self.paired_differences()], in_summary=False),
-            Section("Methods", [settings_table(methods)], in_summary=False),
-            Section("Settings", [settings_table(self.settings)], in_summary=False),
+            settings_section(methods, "Methods"),
+            settings_section(self.settings),
         ]

@@ -1,8 +1,8 @@
 """From the user's ``cv`` to the splits that every candidate shares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -10,7 +10,11 @@ from ...data.sample import Sample
 from ...data.splits import coarse_strata, stratified_positions
 from ...utils.parameters import Seed, check_integer
 
+if TYPE_CHECKING:
+    from sklearn.model_selection import BaseCrossValidator
+
 Split = tuple[np.ndarray, np.ndarray]
+Folds: TypeAlias = "int | BaseCrossValidator | Iterable[Split] | None"
 
 
 def make_splits(cv: Any, rows: Sample, n_given: int, random_state: Seed) -> tuple[list[Split], str]:

@@ -1,22 +1,13 @@
 """The figure of one or several frontiers."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...utils.notices import one_at_a_time
 from ...utils.parameters import check_choice
-from ..pages.plots import (
-    GREY,
-    add_legend,
-    finished_axes,
-    in_words,
-    ink_and_paper,
-    plain,
-    series_style,
-    tidy_axes,
-)
+from ..pages import plots
 from .candidates import CONSTANT, Candidates, pareto_optimal
 
 if TYPE_CHECKING:
@@ -29,17 +20,17 @@ def draw_frontiers(ax: "Axes | None", frontiers: Sequence[Candidates], gap: str)
     check_choice("gap", gap, ("difference", "ratio"))
     if gap == "ratio":
         frontiers[0].check_has_ratio()
-    ax, settings = tidy_axes(ax), frontiers[0].record["settings"]
-    ink, paper = ink_and_paper(ax)
+    ax, settings = plots.tidy_axes(ax), frontiers[0].record["settings"]
+    ink, paper = plots.ink_and_paper(ax)
     score = "accuracy" if settings["scoring"] == "accuracy" else "score"
     chosen = []
     for position, frontier in enumerate(frontiers):
         table, record = frontier.table(), frontier.record
-        label = plain(record["name"])
+        label = plots.plain(record["name"])
         if record["name"] == CONSTANT:
-            ax.axhline(table[score].iloc[0], color=GREY, linestyle=":", label=label)
+            ax.axhline(table[score].iloc[0], color=plots.GREY, linestyle=":", label=label)
             continue
-        look = series_style(ax, position)
+        look = plots.series_style(ax, position)
         if record["needs_group"]:
             look["markerfacecolor"], label = paper, f"{label}\n(needs the group to decide)"
         optimal = pareto_optimal(frontier.scores(), frontier.unfairness(gap))
@@ -57,20 +48,15 @@ def draw_frontiers(ax: "Axes | None", frontiers: Sequence[Candidates], gap: str)
         ax.plot(best[gap], best[score], linestyle=dash, markersize=size, label=label, **look)
         chosen += table.loc[table["used_for_selection"], [gap, score]].to_numpy().tolist()
     if chosen:
-        ring: dict[str, Any] = {
-            "facecolors": "none",
-            "edgecolors": ink,
-            "marker": "o",
-            "s": 190,
-            "zorder": 4,
-        }
-        ax.scatter(*np.transpose(chosen), label="chosen (used for selection)", **ring)
+        x, y = np.transpose(chosen)
+        label = "chosen (used for selection)"
+        ax.scatter(x, y, 190, marker="o", facecolors="none", edgecolors=ink, zorder=4, label=label)
     if gap == "ratio" and settings["criterion"] == "demographic_parity":
-        ax.axvline(0.8, color=GREY, linestyle="--", linewidth=0.8, label="four-fifths")
+        ax.axvline(0.8, color=plots.GREY, linestyle="--", linewidth=0.8, label="four-fifths")
     parity = 0 if gap == "difference" else 1
-    ax.set_xlabel(f"Held-out {in_words(settings['criterion'])} {gap} ({parity} is parity)")
-    ax.set_ylabel(f"Held-out {plain(in_words(settings['scoring']))}")
+    ax.set_xlabel(f"Held-out {plots.in_words(settings['criterion'])} {gap} ({parity} is parity)")
+    ax.set_ylabel(f"Held-out {plots.plain(plots.in_words(settings['scoring']))}")
     # Unfair and inaccurate is the corner that frontiers leave empty.
     corner = "lower right" if gap == "difference" else "lower left"
-    add_legend(ax, **({"loc": corner} if len(frontiers) <= 4 else {}))
-    return finished_axes(ax)
+    plots.add_legend(ax, **({"loc": corner} if len(frontiers) <= 4 else {}))
+    return plots.finished_axes(ax)

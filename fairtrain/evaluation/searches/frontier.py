@@ -15,7 +15,7 @@ from ...foreign.measuring import groups_of
 from ...foreign.structure import with_parameter
 from ...parity.criteria import RATES
 from ...utils.notices import one_at_a_time
-from ..pages.report import Report, Section, settings_table
+from ..pages.report import Report, Section, settings_section
 from ..records import Record
 from .candidates import Candidates
 from .figure import draw_frontiers
@@ -23,16 +23,6 @@ from .trials import Method
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_METHOD_NOTE = (
-    "All figures are from held-out rows. Gaps come from the confusion tables pooled over the "
-    "splits, with {level:g}% intervals for the sampling of the test rows; a randomised "
-    "method is scored by its expected tables."
-)
-_SELECTION_NOTE = (
-    "Chosen by {rule}: {point}. Its figures were used for selection and are therefore "
-    "optimistic; report the chosen model on a separate test set."
-)
 
 
 class Frontier(Report):
@@ -99,7 +89,7 @@ class Frontier(Report):
         y: Column | None = None,
         sensitive_features: GroupData | None = None,
         sample_weight: ArrayLike | None = None,
-    ) -> Any:
+    ) -> BaseEstimator:
         """Choose a candidate by its held-out figures, and refit it on all rows.
 
         The choice is marked in ``table``, the plot and the page. Its figures were used for
@@ -128,28 +118,24 @@ class Frontier(Report):
         """
         point, rule = self._candidates.choose(max_difference, min_ratio, max_accuracy_loss)
         choice = self._candidates.describe(point)
-        if self._live is None and (estimator is None or X is None):
+        if self._live is not None:
+            method, rows = self._live
+            values, estimator = method.values, method.estimator if estimator is None else estimator
+            if X is None:
+                if any(given is not None for given in (y, sensitive_features, sample_weight)):
+                    raise ValueError("To refit on other rows, pass X too.")
+                X, y, sample_weight, sensitive_features = rows.X, rows.y, rows.weight, rows.groups
+        elif estimator is None or X is None:
             raise ValueError(
                 "A stored frontier holds no rows and no estimator. Pass estimator, X, y and the "
                 f"groups to select again. It would choose {choice}."
             )
-        if self._live is None and not self._record["values_are_exact"]:
+        elif self._record["values_are_exact"]:
+            values = self._record["values"]
+        else:
             raise ValueError(
                 f"The swept values were objects, which are not stored. Set {choice} "
                 "on your estimator and fit it."
-            )
-        values = self._live[0].values if self._live else self._record["values"]
-        if self._live and estimator is None:
-            estimator = self._live[0].estimator
-        if self._live and X is None:
-            if any(given is not None for given in (y, sensitive_features, sample_weight)):
-                raise ValueError("To refit on other rows, pass X too.")
-            rows = self._live[1]
-            X, y, sample_weight, sensitive_features = (
-                rows.X,
-                rows.y,
-                rows.weight,
-                rows.groups,
             )
         groups = groups_of([estimator], X, sensitive_features)
         check_same_rows(X=X, y=y, sensitive_features=groups, sample_weight=sample_weight)
@@ -174,18 +160,17 @@ class Frontier(Report):
     def _candidates(self) -> Candidates:
         return Candidates(self._record, -1 if self._selection is None else self._selection[0])
 
-    @property
-    def _method_note(self) -> str:
-        return _METHOD_NOTE.format(level=100 * self.settings["confidence"])
-
     def _notes(self) -> list[str]:
         notes = [f"Warning while fitting: {text}" for text in self._record["warnings"]]
-        if self._selection is not None:
-            point, rule = self._selection
-            notes.insert(
-                0, _SELECTION_NOTE.format(rule=rule, point=self._candidates.describe(point))
-            )
-        return notes
+        if self._selection is None:
+            return notes
+        point, rule = self._selection
+        chosen = (
+            f"Chosen by {rule}: {self._candidates.describe(point)}. Its figures were used for "
+            "selection and are therefore optimistic; report the chosen model on a separate test "
+            "set."
+        )
+        return [chosen, *notes]
 
     def _sections(self) -> list[Section]:
         record = self._record
@@ -204,11 +189,19 @@ class Frontier(Report):
             "needs the group to decide": record["needs_group"],
         }
         return [
-            Section("Trade-off", [self.plot, self._method_note, *self._notes()]),
+            Section("Trade-off", [self.plot, method_note(self.settings), *self._notes()]),
             *chosen,
             Section("Every candidate tried", [brief(candidates), constant]),
-            Section("Settings", [settings_table(about | self.settings)], in_summary=False),
+            settings_section(about | self.settings),
         ]
+
+
+def method_note(settings: dict[str, Any]) -> str:
+    return (
+        "All figures are from held-out rows. Gaps come from the confusion tables pooled over the "
+        f"splits, with {100 * settings['confidence']:g}% intervals for the sampling of the test "
+        "rows; a randomised method is scored by its expected tables."
+    )
 
 
 def brief(table: pd.DataFrame) -> pd.DataFrame:

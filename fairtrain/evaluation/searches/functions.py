@@ -1,11 +1,10 @@
 """The two searches for a less discriminatory model: along one parameter, and among methods."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 
 from ...data.columns import Column, Label
 from ...data.tables import GroupData, Table
@@ -13,18 +12,13 @@ from ...foreign.structure import steps_of
 from ...parity.criteria import Criterion
 from ...stored import public
 from ...utils.parameters import Seed
-from ..records import Record
 from .candidates import CONSTANT
 from .comparison import Comparison
+from .cross_validation import Folds
 from .frontier import Frontier
+from .scoring import Scoring
 from .study import Study
 from .trials import Method
-
-
-def _frontier(study: Study, method: Method, record: Record) -> Frontier:
-    # A clone, so that later changes to the user's estimator do not reach select.
-    own = replace(method, estimator=clone(method.estimator, safe=False))
-    return Frontier(record, (own, study.rows))
 
 
 @public("fairtrain")
@@ -35,11 +29,11 @@ def fairness_frontier(
     *,
     sensitive_features: GroupData | None = None,
     param_name: str | None = None,
-    param_range: Any = None,
+    param_range: Iterable[Any] | None = None,
     n_points: int = 20,
-    cv: Any = 5,
+    cv: Folds = 5,
     criterion: Criterion | None = None,
-    scoring: Any = None,
+    scoring: Scoring = None,
     sample_weight: ArrayLike | None = None,
     weights_are_counts: bool = False,
     pos_label: Label = None,
@@ -81,9 +75,9 @@ def fairness_frontier(
         Whether a weight of 3 is three people, for the intervals. By default the weights are
         sampling weights. The fits are the same either way.
     pos_label, intersectional, missing_groups : optional
-        As in ``parity_difference``; by default the estimator's own. Like ``criterion``, they say
-        how to measure, and do not change the estimator. If the labels imply no ``pos_label`` and
-        none is given, the figures that depend on it, such as the ratio, are NaN.
+        The shared input rules (see the guide); by default the estimator's own. Like ``criterion``,
+        they say how to measure, and do not change the estimator. If the labels imply no
+        ``pos_label`` and none is given, the figures that depend on it, such as the ratio, are NaN.
     confidence : float, default=0.95
         The level of the intervals.
     return_train_score : bool, default=False
@@ -99,58 +93,52 @@ def fairness_frontier(
     -------
     Frontier
         With ``table``, ``pareto``, ``select``, ``plot``, ``to_html`` and ``to_csv``.
+
+    See Also
+    --------
+    compare : Several methods on identical splits.
+
+    Examples
+    --------
+    >>> from fairtrain import FairLogisticRegression, datasets
+    >>> german = datasets.load_german()
+    >>> model = FairLogisticRegression(sensitive_columns="sex")
+    >>> X = german.data.assign(sex=german.sensitive_features["sex"])
+    >>> fairness_frontier(model, X, german.target, n_points=3).param_name
+    'max_difference'
     """
     study = Study(
         [estimator],
         X,
         y,
-        sensitive_features,
-        sample_weight,
-        rules={
-            "criterion": criterion,
-            "pos_label": pos_label,
-            "intersectional": intersectional,
-            "missing_groups": missing_groups,
-        },
+        sensitive_features=sensitive_features,
+        n_points=n_points,
         cv=cv,
+        criterion=criterion,
         scoring=scoring,
-        confidence=confidence,
+        sample_weight=sample_weight,
         weights_are_counts=weights_are_counts,
+        pos_label=pos_label,
+        intersectional=intersectional,
+        missing_groups=missing_groups,
+        confidence=confidence,
+        return_train_score=return_train_score,
         random_state=random_state,
+        n_jobs=n_jobs,
+        progress=progress,
     )
     name = type(steps_of(estimator)[-1]).__name__
-    method = study.method(name, estimator, param_name, param_range, n_points)
+    method = study.method(name, estimator, param_name, param_range)
     if method.param_name is None and method.error is None:
         raise ValueError(
             f"{method.name} has no trade-off parameter of its own. Pass param_name and "
             "param_range, or use compare to measure it as a single point."
         )
-    (record,) = study.run([method], on_train=return_train_score, n_jobs=n_jobs, progress=progress)
-    return _frontier(study, method, record)
+    return study.run([method])[name]
 
 
 @public("fairtrain")
-def compare(
-    estimators: Mapping[str, Any],
-    X: Table,
-    y: Column,
-    *,
-    sensitive_features: GroupData | None = None,
-    n_points: int = 20,
-    cv: Any = 5,
-    criterion: Criterion | None = None,
-    scoring: Any = None,
-    sample_weight: ArrayLike | None = None,
-    weights_are_counts: bool = False,
-    pos_label: Label = None,
-    intersectional: bool | None = None,
-    missing_groups: str | None = None,
-    confidence: float = 0.95,
-    return_train_score: bool = False,
-    random_state: Seed = 0,
-    n_jobs: int | None = None,
-    progress: bool = True,
-) -> Comparison:
+def compare(estimators: Mapping[str, Any], X: Table, y: Column, **options: Any) -> Comparison:
     """Measure several methods' frontiers on identical splits.
 
     A candidate that fails is recorded in the table and does not lose the rest. The fits run
@@ -162,17 +150,29 @@ def compare(
         From a name to an estimator, or to ``(estimator, param_name, values)``. An estimator
         alone is swept by its default if it has one, and is else a single point;
         ``(estimator, None, None)`` is always a single point.
-    X, y, sensitive_features, n_points, cv, criterion, scoring, sample_weight, weights_are_counts
-        As in ``fairness_frontier``. A default is read from the estimators if they agree on it.
-    pos_label, intersectional, missing_groups
-        Likewise.
-    confidence, return_train_score, random_state, n_jobs, progress
-        As in ``fairness_frontier``.
+    X, y : array-like
+        The features, in a form that all the estimators take, and labels of two classes.
+    **options
+        The keywords of ``fairness_frontier``, such as ``sensitive_features``, ``cv`` and
+        ``scoring``, except ``param_name`` and ``param_range``. A default is read from the
+        estimators if they agree on it.
 
     Returns
     -------
     Comparison
         With ``table``, ``paired_differences``, ``plot``, ``to_html`` and ``to_csv``.
+
+    See Also
+    --------
+    fairness_frontier : One method, and the options in full.
+
+    Examples
+    --------
+    >>> from fairtrain import FairLogisticRegression, datasets
+    >>> data = datasets.make_disparate_impact(random_state=0)
+    >>> methods, groups = {"linear": FairLogisticRegression()}, data.sensitive_features
+    >>> list(compare(methods, data.data, data.target, sensitive_features=groups).frontiers)
+    ['linear', 'constant prediction']
     """
     if not isinstance(estimators, Mapping) or not estimators:
         raise ValueError('estimators must be a dict such as {"name": estimator}, not empty.')
@@ -185,32 +185,11 @@ def compare(
     for name, entry in entries.items():
         if len(entry) not in (1, 3):
             raise ValueError(f"{name!r} must be an estimator or (estimator, param_name, values).")
-    study = Study(
-        [entry[0] for entry in entries.values()],
-        X,
-        y,
-        sensitive_features,
-        sample_weight,
-        rules={
-            "criterion": criterion,
-            "pos_label": pos_label,
-            "intersectional": intersectional,
-            "missing_groups": missing_groups,
-        },
-        cv=cv,
-        scoring=scoring,
-        confidence=confidence,
-        weights_are_counts=weights_are_counts,
-        random_state=random_state,
-    )
+    study = Study([entry[0] for entry in entries.values()], X, y, **options)
     methods = []
     for name, (estimator, *sweep) in entries.items():
-        param_name, values = sweep or (None, None)
-        if sweep and param_name is None and values is None:
-            methods.append(Method(name, estimator))
-        else:
-            methods.append(study.method(name, estimator, param_name, values, n_points))
-    methods.append(study.constant())
-    records = study.run(methods, on_train=return_train_score, n_jobs=n_jobs, progress=progress)
-    pairs = zip(methods, records, strict=True)
-    return Comparison({m.name: _frontier(study, m, record) for m, record in pairs})
+        is_one_point = sweep and all(part is None for part in sweep)
+        methods.append(
+            Method(name, estimator) if is_one_point else study.method(name, estimator, *sweep)
+        )
+    return Comparison(study.run([*methods, study.constant()]))

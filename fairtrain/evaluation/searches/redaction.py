@@ -14,6 +14,9 @@ from ...exceptions import BoundNotMetError
 # Words and not whole cells, since a message may cut a cell short or build a name from it.
 _WORD = re.compile(r"[^\W_]+(?:\.\d+)?")
 
+# A message may quote a whole table, of which this much is read, and this much is kept.
+_READ, _KEPT = 1000, 400
+
 
 class Redactor:
     """Blanks each word of a message that is also in a cell of X."""
@@ -25,10 +28,8 @@ class Redactor:
     def _private(self) -> set[str]:
         X, partitions = self._rows.X, self._rows.partitions
         columns = [column for _, column in as_columns(X, "X")] if is_frame(X) else [X]
-        named = [
-            self._rows.classes.tolist(),
-            [part.labels for part in partitions],
-        ]  # by the result anyway
+        # The result shows the classes and the groups anyway.
+        named = [self._rows.classes.tolist(), [part.labels for part in partitions]]
         return set().union(*map(_words, columns)) - _words(named)
 
     def line(self, message: str, *, own_figures: bool = False) -> str:
@@ -38,8 +39,8 @@ class Redactor:
             is_safe = own_figures or (word[0].isascii() and word[0].isalpha())
             return word[0] if is_safe and word[0].casefold() not in self._private else "…"
 
-        line = _WORD.sub(shown, message.strip().partition("\n")[0][:1000])
-        return re.sub(r"…(?:[\W_]{0,4}…)+", "…", line)[:400]
+        line = _WORD.sub(shown, message.strip().partition("\n")[0][:_READ])
+        return re.sub(r"…(?:[\W_]{0,4}…)+", "…", line)[:_KEPT]
 
     def error(self, error: Exception) -> str:
         line = self.line(str(error), own_figures=isinstance(error, BoundNotMetError))

@@ -14,6 +14,9 @@ from ...foreign.calls import call, last_step
 from ...foreign.requests import scorer_arguments
 from ...parity.criteria import RATES, quotient
 
+Scorer = Callable[..., float]
+Scoring = str | Scorer | None
+
 _recall, _fallout = RATES["true_positive_rate"].values, RATES["false_positive_rate"].values
 
 
@@ -43,39 +46,33 @@ NEEDS_POS_LABEL = (
 )
 
 
-def read_scoring(scoring: Any, pos_label: Label) -> tuple[str, Any]:
+def read_scoring(scoring: Scoring, pos_label: Label) -> tuple[str, Scorer | None]:
     """The score's name, and its scorer unless it follows from the table."""
-    from sklearn.metrics import (
-        average_precision_score,
-        brier_score_loss,
-        check_scoring,
-        get_scorer,
-        make_scorer,
-    )
+    from sklearn import metrics
 
     scoring = "accuracy" if scoring is None else scoring
     if callable(scoring):
-        check_scoring(scoring=scoring)  # refuses a metric such as f1_score, naming make_scorer
+        metrics.check_scoring(scoring=scoring)  # refuses a metric, such as f1_score
         if made := re.match(r"make_scorer\(([^,)]+)(, greater_is_better=False)?", repr(scoring)):
             return f"{'neg_' * bool(made[2])}{made[1].partition('(')[0]}()", scoring
         return f"{getattr(scoring, '__name__', type(scoring).__name__)}()", scoring
     if not isinstance(scoring, str):
         raise ValueError(f"scoring must be one scorer or its name; got {scoring!r}.")
     # These named scorers assume that the positive label is 1.
+    label = {"pos_label": pos_label}
     if scoring == "neg_brier_score":
         options = {"response_method": "predict_proba", "greater_is_better": False}
-        return scoring, make_scorer(brier_score_loss, pos_label=pos_label, **options)
+        return scoring, metrics.make_scorer(metrics.brier_score_loss, **options, **label)
     if scoring == "average_precision":
-        methods = ("decision_function", "predict_proba")
-        scorer = make_scorer(average_precision_score, response_method=methods, pos_label=pos_label)
-        return scoring, scorer
-    return scoring, None if scoring in FROM_TABLE else get_scorer(scoring)
+        options = {"response_method": ("decision_function", "predict_proba")}
+        return scoring, metrics.make_scorer(metrics.average_precision_score, **options, **label)
+    return scoring, None if scoring in FROM_TABLE else metrics.get_scorer(scoring)
 
 
 class _WithGroups(ClassifierMixin, BaseEstimator):
     """A fitted model as a scorer expects it: answering for the test rows with no further input."""
 
-    def __init__(self, step: BaseEstimator, inputs: Any, rows: Sample) -> None:
+    def __init__(self, step: BaseEstimator, inputs: Table, rows: Sample) -> None:
         self.step, self.inputs, self.rows = step, inputs, rows
         self.classes_ = getattr(step, "classes_", np.array(rows.classes))
 
@@ -95,7 +92,7 @@ class _WithGroups(ClassifierMixin, BaseEstimator):
         return method
 
 
-def apply_scorer(scorer: Any, model: BaseEstimator, inputs: Any, rows: Sample) -> float:
+def apply_scorer(scorer: Scorer, model: BaseEstimator, inputs: Table, rows: Sample) -> float:
     """Score a model on ``rows``, whose features it takes as ``inputs``."""
     arguments = scorer_arguments(scorer, rows.weight, rows.groups)
     view = _WithGroups(*last_step(model, inputs, rows.groups), rows)

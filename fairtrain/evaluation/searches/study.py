@@ -1,90 +1,104 @@
-"""From the arguments of ``fairness_frontier`` and ``compare`` to a record for each method."""
+"""From the arguments of ``fairness_frontier`` and ``compare`` to each method's frontier."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
+from sklearn import clone, get_config
 from sklearn.base import BaseEstimator
 
-from ...data.columns import Column, n_rows
+from ...data.columns import Column, Label, n_rows
 from ...data.tables import GroupData, Table
-from ...foreign.measuring import attribute_columns, groups_of, measuring_rules, read_measured
+from ...foreign.measuring import (
+    DEFAULT_RULES,
+    attribute_columns,
+    groups_of,
+    measuring_rules,
+    read_measured,
+)
 from ...foreign.reading import needs_group
 from ...foreign.structure import with_parameter
-from ...parity.criteria import is_symmetric, rates_of
+from ...parity.criteria import Criterion, is_symmetric, rates_of
 from ...parity.uncertainty import squared_weights, tail_of
-from ...utils.notices import warn
+from ...utils.notices import Notice, progress_bar, warn
 from ...utils.parameters import Seed, check_integer
 from ..records import Record, provenance, storable
 from .candidates import CONSTANT
 from .constant import ConstantClassifier
-from .cross_validation import distinct_share, make_splits
+from .cross_validation import Folds, distinct_share, make_splits
+from .frontier import Frontier
 from .redaction import Redactor
-from .scoring import NEEDS_POS_LABEL, read_scoring
-from .trials import Method, Trial, detached, run_trials, with_default_sweep
+from .scoring import NEEDS_POS_LABEL, Scoring, read_scoring
+from .trials import Method, Trial, detached, run_task, with_default_sweep
 
 
+@dataclass(repr=False, eq=False)
 class Study:
-    """Checked data, splits and settings, on which any number of methods can be run."""
+    """Checked rows, splits and settings, for any methods. ``fairness_frontier`` has the options."""
 
-    def __init__(
-        self,
-        estimators: Sequence[Any],
-        X: Table,
-        y: Column,
-        sensitive_features: GroupData,
-        sample_weight: ArrayLike | None,
-        *,
-        rules: dict[str, Any],
-        cv: Any,
-        scoring: Any,
-        confidence: float,
-        weights_are_counts: bool,
-        random_state: Seed,
-    ) -> None:
-        for estimator in estimators:
+    estimators: Sequence[BaseEstimator]
+    X: Table
+    y: Column
+    _: KW_ONLY
+    sensitive_features: GroupData | None = None
+    n_points: int = 20
+    cv: Folds = 5
+    criterion: Criterion | None = None
+    scoring: Scoring = None
+    sample_weight: ArrayLike | None = None
+    weights_are_counts: bool = False
+    pos_label: Label = None
+    intersectional: bool | None = None
+    missing_groups: str | None = None
+    confidence: float = 0.95
+    return_train_score: bool = False
+    random_state: Seed = 0
+    n_jobs: int | None = None
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        for estimator in self.estimators:
             if isinstance(estimator, type) or not hasattr(estimator, "fit"):
                 raise ValueError(f"Expected an estimator instance; got {estimator!r}.")
-        tail_of(confidence)
-        self._given_rules = [name for name, value in rules.items() if value is not None]
-        rules = measuring_rules(estimators, rules, y)
-        groups = groups_of(estimators, X, sensitive_features)
-        needed = scoring in NEEDS_POS_LABEL or not is_symmetric(rates_of(rules["criterion"]))
-        self.rows = read_measured(rules, sample_weight, needed, X=X, y=y, sensitive_features=groups)
-        self._has_squares = squared_weights(self.rows.weight, weights_are_counts) is not None
+        tail_of(self.confidence)
+        X, y = self.X, self.y
+        rules = measuring_rules(self.estimators, vars(self), y)
+        groups = groups_of(self.estimators, X, self.sensitive_features)
+        needed = self.scoring in NEEDS_POS_LABEL or not is_symmetric(rates_of(rules["criterion"]))
+        self.rows = read_measured(
+            rules, self.sample_weight, needed, X=X, y=y, sensitive_features=groups
+        )
+        self._has_squares = squared_weights(self.rows.weight, self.weights_are_counts) is not None
         self._attribute = attribute_columns(self.rows)
         self._redactor = Redactor(self.rows)
-        self.splits, cv = make_splits(cv, self.rows, n_rows(X), random_state)
-        scoring, self.scorer = read_scoring(scoring, self.rows.pos_label)
+        self.splits, cv = make_splits(self.cv, self.rows, n_rows(X), self.random_state)
+        scoring, self.scorer = read_scoring(self.scoring, self.rows.pos_label)
         self.settings = {
             **rules,
             "pos_label": storable(self.rows.pos_label) if self.rows.knows_pos_label else None,
             "scoring": scoring,
             "rows": len(self.rows),
             "weighted": self.rows.weight is not None,
-            "weights_are_counts": bool(weights_are_counts),
+            "weights_are_counts": bool(self.weights_are_counts),
             "cv": cv,
-            "random_state": storable(random_state),
-            "confidence": float(confidence),
-            **provenance(estimators),
+            "random_state": storable(self.random_state),
+            "confidence": float(self.confidence),
+            **provenance(self.estimators),
         }
 
     def method(
-        self,
-        name: str,
-        estimator: BaseEstimator,
-        param_name: str | None,
-        values: Any,
-        n_points: int,
+        self, name: str, estimator: BaseEstimator, param_name: str | None = None, values: Any = None
     ) -> Method:
         """What to sweep: what was asked for, completed by the estimator's default sweep."""
-        check_integer("n_points", n_points, 2)
+        check_integer("n_points", self.n_points, 2)
         method = Method(name, estimator)
         if param_name is None or values is None:
             try:
-                size = n_points if values is None else 2  # then only the name is wanted
+                size = self.n_points if values is None else 2  # then only the name is wanted
                 method = with_default_sweep(method, self.rows, self.splits[0], size)
             except Exception as error:  # it fits a model, which may fail like any other
                 return replace(method, error=detached(error))
@@ -106,30 +120,22 @@ class Study:
         share = None if self.scorer else float(np.average(is_second, weights=rows.weight))
         return Method(CONSTANT, ConstantClassifier(rows.classes.tolist(), share))
 
-    def run(
-        self, methods: Sequence[Method], *, on_train: bool, n_jobs: int | None, progress: bool
-    ) -> list[Record]:
+    def run(self, methods: Sequence[Method]) -> dict[str, Frontier]:
         """Raises only if nothing could be fitted; other failures are recorded, with a warning."""
-        results = run_trials(
-            methods,
-            self.rows,
-            self.splits,
-            self.scorer,
-            on_train=on_train,
-            n_jobs=n_jobs,
-            progress=progress,
-        )
+        results, notices = self._run_tasks(methods)
+        for category, message in {k: x for each in notices for k, x in each.items()}.values():
+            warn(message, category)
         outcomes = [
             (method.name, _first_error(trials))
-            for method, (candidates, _) in zip(methods, results, strict=True)
+            for method, candidates in zip(methods, results, strict=True)
             for trials in candidates
             if method.name != CONSTANT
         ]
         failures = [(name, error) for name, error in outcomes if error is not None]
         if len(failures) == len(outcomes):
             error = failures[0][1]
-            for rule in self._given_rules:
-                if rule in str(error):
+            for rule in DEFAULT_RULES:
+                if vars(self)[rule] is not None and rule in str(error):
                     error.add_note(f"This call's {rule} only measures; set the estimator's too.")
             raise error
         if failures:
@@ -137,17 +143,58 @@ class Study:
                 f"{len(failures)} of {len(outcomes)} candidates failed; see the table's error "
                 f"column. The first, of {failures[0][0]}: {self._redactor.error(failures[0][1])}"
             )
-        return [
-            self._record(m, *result, on_train) for m, result in zip(methods, results, strict=True)
+        frontiers = {}
+        for method, candidates, raised in zip(methods, results, notices, strict=True):
+            # A clone, so that later changes to the user's estimator do not reach select.
+            own = replace(method, estimator=clone(method.estimator, safe=False))
+            record = self._record(method, candidates, raised.values())
+            frontiers[method.name] = Frontier(record, (own, self.rows))
+        return frontiers
+
+    def _run_tasks(
+        self, methods: Sequence[Method]
+    ) -> tuple[list[list[list[Trial]]], list[dict[str, Notice]]]:
+        """For each method: its trials by candidate and split, and its distinct warnings."""
+        tasks = [
+            (position, points, split)
+            for position, method in enumerate(methods)
+            for every in [range(len(method.values))]
+            for points in ([every] if method.shares_work else [[point] for point in every])
+            for split in self.splits
         ]
+        config = get_config()  # it belongs to this thread, so the workers need a copy
+        calls = (
+            delayed(run_task)(
+                replace(methods[m], values=[methods[m].values[p] for p in points]),
+                *(self.rows, split, self.scorer, self.return_train_score, config),
+            )
+            for m, points, split in tasks
+        )
+        try:  # scikit-learn's Parallel would reset the warning filters in threads
+            parallel = Parallel(self.n_jobs, return_as="generator")
+        except ValueError:  # this backend returns nothing until all is done
+            parallel = Parallel(self.n_jobs)
+        trials: list[list[list[Trial]]] = [[[] for _ in method.values] for method in methods]
+        raised: list[dict[str, Notice]] = [{} for _ in methods]
+        total = sum(len(points) for _, points, _ in tasks)
+        with progress_bar(total, "Fitting", self.progress) as bar:
+            for (m, points, _), (done, caught) in zip(tasks, parallel(calls), strict=True):
+                for point, trial in zip(points, done, strict=True):
+                    trials[m][point].append(trial)
+                for category, message in caught:
+                    # The same warning comes with other figures from every point and split.
+                    raised[m].setdefault(re.sub(r"\d[\d.,e+-]*", "", message), (category, message))
+                bar.update(len(points))
+        return trials, raised
 
     def _record(
-        self, method: Method, candidates: list[list[Trial]], notes: list[str], on_train: bool
+        self, method: Method, candidates: list[list[Trial]], notices: Iterable[Notice]
     ) -> Record:
+        notes = [text for category, text in notices if issubclass(category, UserWarning)]
         rows = self.rows
         partitions, errors = rows.partitions, [_first_error(c) for c in candidates]
         shape = (len(candidates), len(self.splits), sum(p.n_groups for p in partitions) + 1, 4)
-        keys = ["test"] + ["train"] * bool(on_train)
+        keys = ["test"] + ["train"] * bool(self.return_train_score)
         keys += ["squares"] * self._has_squares
         tables = {key: np.full(shape, np.nan) for key in keys}
         scores = np.full(shape[:2], np.nan)

@@ -1,16 +1,14 @@
 """Fitting and counting: every candidate of every method on every split."""
 
 import pickle
-import re
 import time
 import traceback
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
-from sklearn import clone, config_context, get_config
+from sklearn import clone, config_context
 from sklearn.base import BaseEstimator
 
 from ...base.sweeps import Sweepable, fit_each
@@ -20,9 +18,9 @@ from ...data.tables import Table
 from ...foreign.calls import decide, fit_model, fit_transformers, transform
 from ...foreign.requests import fit_arguments
 from ...foreign.structure import is_frozen, named_steps, steps_of, with_parameter
-from ...utils.notices import Notice, collecting, progress_bar, warn
+from ...utils.notices import Notice, collecting
 from .cross_validation import Split
-from .scoring import apply_scorer
+from .scoring import Scorer, apply_scorer
 
 
 def detached(error: Exception) -> Exception:
@@ -116,7 +114,10 @@ def _fit_apart(method: Method, X: Table, train: Sample) -> Iterator[Any]:
 
 
 def _measure(
-    model: BaseEstimator, inputs: dict[str, Any], subsets: dict[str, Sample], scorer: Any
+    model: BaseEstimator,
+    inputs: dict[str, Table],
+    subsets: dict[str, Sample],
+    scorer: Scorer | None,
 ) -> Trial:
     """``inputs`` holds each part's features as the model takes them."""
     trial = Trial()
@@ -131,7 +132,7 @@ def _measure(
 
 
 def _trials(
-    method: Method, train: Sample, test: Sample, scorer: Any, on_train: bool
+    method: Method, train: Sample, test: Sample, scorer: Scorer | None, on_train: bool
 ) -> list[Trial]:
     started, X, weight = time.perf_counter(), train.X, train.weight
     transformers: list[Any] = []
@@ -168,9 +169,15 @@ def _trials(
     return trials
 
 
-def _run_task(
-    method: Method, rows: Sample, split: Split, scorer: Any, on_train: bool, config: dict[str, Any]
+def run_task(
+    method: Method,
+    rows: Sample,
+    split: Split,
+    scorer: Scorer | None,
+    on_train: bool,
+    config: dict[str, Any],
 ) -> tuple[list[Trial], list[Notice]]:
+    """A worker's job: the method's trials on one split, and fairtrain's warnings in them."""
     if method.error is not None:
         return [Trial(method.error)], []
     with config_context(**config), collecting() as caught:
@@ -179,58 +186,3 @@ def _run_task(
         except Exception as error:
             trials = [Trial(detached(error))] * len(method.values)
     return trials, caught
-
-
-def _in_parallel(calls: Iterable[Any], n_jobs: int | None) -> Iterable[Any]:
-    """The results in order. scikit-learn's ``Parallel`` would reset the filters in threads."""
-    try:
-        parallel = Parallel(n_jobs, return_as="generator")
-    except ValueError:  # this backend returns nothing until all is done
-        parallel = Parallel(n_jobs)
-    return parallel(calls)
-
-
-def run_trials(
-    methods: Sequence[Method],
-    rows: Sample,
-    splits: Sequence[Split],
-    scorer: Any,
-    *,
-    on_train: bool,
-    n_jobs: int | None,
-    progress: bool,
-) -> list[tuple[list[list[Trial]], list[str]]]:
-    """For each method: its trials by candidate and split, and fairtrain's warnings in them."""
-    config = get_config()  # it belongs to this thread, so the workers need a copy
-    tasks = [
-        (position, points, split)
-        for position, method in enumerate(methods)
-        for every in [range(len(method.values))]
-        for points in ([every] if method.shares_work else [[point] for point in every])
-        for split in splits
-    ]
-    trials: list[list[list[Trial]]] = [[[] for _ in method.values] for method in methods]
-    raised: list[dict[str, Notice]] = [{} for _ in methods]
-    calls = (
-        delayed(_run_task)(
-            replace(methods[m], values=[methods[m].values[p] for p in points]),
-            *(rows, split, scorer, on_train, config),
-        )
-        for m, points, split in tasks
-    )
-    total = sum(len(points) for _, points, _ in tasks)
-    with progress_bar(total, "Fitting", progress) as bar:
-        results = _in_parallel(calls, n_jobs)
-        for (m, points, _), (done, caught) in zip(tasks, results, strict=True):
-            for point, trial in zip(points, done, strict=True):
-                trials[m][point].append(trial)
-            for category, message in caught:
-                # The same warning comes with other figures from every point and split.
-                raised[m].setdefault(re.sub(r"\d[\d.,e+-]*", "", message), (category, message))
-            bar.update(len(points))
-    for category, message in {key: w for each in raised for key, w in each.items()}.values():
-        warn(message, category)
-    notes = [
-        [text for kind, text in each.values() if issubclass(kind, UserWarning)] for each in raised
-    ]
-    return list(zip(trials, notes, strict=True))
