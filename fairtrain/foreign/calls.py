@@ -8,7 +8,7 @@ from sklearn import clone, config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.frozen import FrozenEstimator
 
-from ..data.columns import Column, Label
+from ..data.columns import Column, Label, n_rows
 from ..data.tables import GroupData, Table
 from ..utils.notices import listing
 from . import requests
@@ -156,6 +156,19 @@ def decide(
             f"{listing(classes)}; a classifier's decisions are needed."
         )
     return second if pos_label == classes[1] else first
+
+
+def positive_probability(
+    step: BaseEstimator,
+    X: Table,
+    groups: GroupData | None,
+    classes: Sequence[Label],
+    pos_label: Label,
+) -> np.ndarray:
+    """Each row's probability of ``pos_label``, from a ``last_step``; NaN if it has none."""
+    if not hasattr(step, "predict_proba"):
+        return np.full(n_rows(X), np.nan)
+    return np.asarray(call(step, "predict_proba", X, groups))[:, classes.index(pos_label)]
 
 
 def chances_method(step: BaseEstimator) -> str | None:

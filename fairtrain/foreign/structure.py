@@ -47,6 +47,18 @@ def steps_of(estimator: BaseEstimator) -> list[Any]:
     return [step for _, step in named_steps(estimator)]
 
 
+def deciding_part(estimator: BaseEstimator) -> BaseEstimator:
+    """The classifier whose decisions a Pipeline, a frozen model or a search returns as they are."""
+    last = steps_of(estimator)[-1]
+    if isinstance(last, FrozenEstimator):
+        return deciding_part(last.estimator)
+    if isinstance(getattr(last, "steps", None), list):  # a Pipeline that resamples
+        return deciding_part(last.steps[-1][1])
+    if hasattr(last, "refit") and hasattr(last, "error_score"):  # a search
+        return deciding_part(last.estimator)
+    return last
+
+
 def estimators_in(value: Any) -> list[Any]:
     if isinstance(value, dict | list | tuple):
         items = value.values() if isinstance(value, dict) else value

@@ -14,7 +14,7 @@ from ...data.columns import Columns, Label, column_names, is_frame, take_rows
 from ...data.labels import resolve_label
 from ...data.reader import InputRules, read_sample
 from ...data.tables import GroupData, Matrix, Table, as_table, columns_at
-from ...foreign.calls import call, decide, last_step
+from ...foreign.calls import decide, last_step, positive_probability
 from ...foreign.reading import needs_group
 from ...foreign.structure import named_groups, setting
 from ...stored import public
@@ -173,11 +173,8 @@ def _respond(
 ) -> np.ndarray:
     """Each row's decision, and its probability (NaN if the model has none), as two rows."""
     step, X = last_step(model, X, groups)
-    decisions = decide(step, X, groups, classes, pos_label)
-    probability = np.full(len(decisions), np.nan)
-    if hasattr(step, "predict_proba"):
-        probability = call(step, "predict_proba", X, groups)[:, classes.index(pos_label)]
-    return np.stack([decisions, probability])
+    asked = step, X, groups, classes, pos_label
+    return np.stack([decide(*asked), positive_probability(*asked)])
 
 
 def _with_columns_of(X: Matrix, positions: list[int], donors: np.ndarray) -> Matrix:

@@ -9,12 +9,13 @@ import pandas as pd
 from ...exceptions import BoundNotMetError
 from ...parity.bound import Bound
 from ...parity.constraints import violation
+from ...parity.costs import Costs
 from ...parity.criteria import RATES, Rate, gaps, rates_of
 from ...parity.uncertainty import rate_interval, tail_of
 from ...utils.notices import one_at_a_time
 from ...utils.parameters import check_number
 from ..records import Record, gap_method, group_name
-from .scoring import FROM_TABLE
+from .scoring import BY_COST, FROM_TABLE
 
 CONSTANT = "constant prediction"
 
@@ -45,6 +46,8 @@ class Candidates:
         columns: dict[str, Any] = {"value": pd.Series(record["values"], dtype=dtype)}
         if record["settings"]["scoring"] != "accuracy":
             columns |= {"score": self.scores(), "score_std": _std(self.split_scores())}
+        if self.costs is not None:
+            columns["cost"] = 1 - self.scores()
         columns |= {
             "accuracy": accuracy.values(self.pooled()[:, -1]),
             "accuracy_low": limits[0][:, -1],
@@ -61,6 +64,7 @@ class Candidates:
             low, high = (gap_limits[:, 2 * side : 2 * side + 2] + 0 * pooled[gap][:, None]).T
             columns |= {gap: pooled[gap], f"{gap}_low": low, f"{gap}_high": high}
             columns[f"{gap}_std"] = _std(by_split[gap])
+        columns |= self._levels()
         if "train" in tables:
             columns["train_accuracy"] = accuracy.values(self.pooled("train")[:, -1])
             columns |= {f"train_{k}": v.mean(axis=1) for k, v in self.gaps(tables["train"]).items()}
@@ -70,6 +74,17 @@ class Candidates:
             used_for_selection=np.arange(len(counts)) == self.chosen,
             error=record["errors"],
         )
+
+    def _levels(self) -> dict[str, np.ndarray]:
+        """How many are given ``pos_label``, and how likely the models think it is."""
+        counts = self.record["tables"]["test"][:, :, -1]
+        sizes = counts.sum(axis=-1)
+        probabilities = self.record.get("probabilities", np.nan)  # earlier results have none
+        levels = {
+            "selection_rate": RATES["selection_rate"].values(counts.sum(axis=1)),
+            "mean_probability": (sizes * probabilities).sum(axis=1) / sizes.sum(axis=1),
+        }
+        return {name: x if self.knows_pos_label else x * np.nan for name, x in levels.items()}
 
     @one_at_a_time
     def by_group(self) -> pd.DataFrame:
@@ -99,6 +114,12 @@ class Candidates:
         return rates_of(self.record["settings"]["criterion"])
 
     @property
+    def costs(self) -> Costs | None:
+        """The costs of errors, if the score is one minus those."""
+        is_by_cost = self.record["settings"]["scoring"] == BY_COST
+        return Costs(*self.record["costs"]) if is_by_cost else None
+
+    @property
     def swept_gap(self) -> str:
         return "ratio" if str(self.record["param_name"]).endswith("min_ratio") else "difference"
 
@@ -125,19 +146,20 @@ class Candidates:
                 values[((rate.trials(counts) == 0) & counts.any(axis=-1)).any(axis=1)] = np.nan
         return values
 
-    def _table_score(self, tables: np.ndarray) -> np.ndarray:
-        overall = tables[..., -1, :]
-        return FROM_TABLE[self.record["settings"]["scoring"]](overall) + 0 * overall[..., 0]
+    def _score(self, tables: np.ndarray) -> np.ndarray | None:
+        """The score of each table, unless it takes a scorer."""
+        overall, scoring = tables[..., -1, :], self.record["settings"]["scoring"]
+        if self.costs is not None:
+            return 1 - self.costs.of(overall)
+        return FROM_TABLE[scoring](overall) + 0 * overall[..., 0] if scoring in FROM_TABLE else None
 
     def split_scores(self) -> np.ndarray:
-        if self.record["settings"]["scoring"] in FROM_TABLE:
-            return self._table_score(self.record["tables"]["test"])
-        return self.record["scores"]
+        scores = self._score(self.record["tables"]["test"])
+        return self.record["scores"] if scores is None else scores
 
     def scores(self) -> np.ndarray:
-        if self.record["settings"]["scoring"] in FROM_TABLE:
-            return self._table_score(self.pooled())
-        return self.record["scores"].mean(axis=1)
+        scores = self._score(self.pooled())
+        return self.record["scores"].mean(axis=1) if scores is None else scores
 
     def describe(self, point: int) -> str:
         name, value = self.record["param_name"], self.record["values"][point]

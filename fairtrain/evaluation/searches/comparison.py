@@ -12,7 +12,7 @@ from ...utils.notices import listing, one_at_a_time
 from ..pages.report import Report, Section, settings_section
 from .candidates import CONSTANT, Candidates, pareto_optimal
 from .figure import draw_frontiers
-from .frontier import Frontier, brief, method_note
+from .frontier import Frontier, brief, method_note, ranking_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -144,7 +144,7 @@ class Comparison(Report):
         )
         return [
             Section("Trade-off", [self.plot, method_note(self.settings), *notes]),
-            Section("Every candidate tried", [brief(self.table)]),
+            Section("Every candidate tried", [ranking_note(self.settings), brief(self.table)]),
             Section("Paired differences", [paired, self.paired_differences()], in_summary=False),
             settings_section(methods, "Methods"),
             settings_section(self.settings),

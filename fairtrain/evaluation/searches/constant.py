@@ -12,13 +12,15 @@ from ...data.tables import Table
 
 @dataclass(repr=False, eq=False)
 class ConstantClassifier(ClassifierMixin, BaseEstimator):
-    """Gives everyone the commoner label. ``DummyClassifier`` would set the warning filters.
+    """Gives everyone the cheaper label. ``DummyClassifier`` would set the warning filters.
 
     ``share`` is that of ``classes[1]``; by default it is taken from the training rows.
+    Everyone gets that class if it is above ``threshold``.
     """
 
     classes: list[Any]
     share: float | None = None
+    threshold: float = 0.5
 
     def fit(self, X: Table, y: Column, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_ = np.array(self.classes)
@@ -30,4 +32,4 @@ class ConstantClassifier(ClassifierMixin, BaseEstimator):
         return np.tile([1 - self.share_, self.share_], (n_rows(X), 1))
 
     def predict(self, X: Table) -> np.ndarray:
-        return self.classes_[np.full(n_rows(X), int(self.share_ > 0.5))]
+        return self.classes_[np.full(n_rows(X), int(self.share_ > self.threshold))]

@@ -9,6 +9,7 @@ from ...utils.notices import one_at_a_time
 from ...utils.parameters import check_choice
 from ..pages import plots
 from .candidates import CONSTANT, Candidates, pareto_optimal
+from .stated_costs import relative_price
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,7 +56,10 @@ def draw_frontiers(ax: "Axes | None", frontiers: Sequence[Candidates], gap: str)
         ax.axvline(0.8, color=plots.GREY, linestyle="--", linewidth=0.8, label="four-fifths")
     parity = 0 if gap == "difference" else 1
     ax.set_xlabel(f"Held-out {plots.in_words(settings['criterion'])} {gap} ({parity} is parity)")
-    ax.set_ylabel(f"Held-out {plots.plain(plots.in_words(settings['scoring']))}")
+    ranked_by = plots.plain(plots.in_words(settings["scoring"]))
+    if (costs := frontiers[0].costs) is not None:
+        ranked_by += f"\n(a false negative costs {relative_price(costs):.3g} false positives)"
+    ax.set_ylabel(f"Held-out {ranked_by}")
     # Unfair and inaccurate is the corner that frontiers leave empty.
     corner = "lower right" if gap == "difference" else "lower left"
     plots.add_legend(ax, **({"loc": corner} if len(frontiers) <= 4 else {}))

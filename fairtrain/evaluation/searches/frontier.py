@@ -60,8 +60,9 @@ class Frontier(Report):
 
         ``value`` is the swept parameter's. ``accuracy``, ``difference`` and ``ratio`` come from
         the pooled held-out rows, each with an interval (``_low``, ``_high``) and its standard
-        deviation over the splits (``_std``). ``score`` is there if ``scoring`` is not accuracy.
-        ``pareto`` marks the candidates that no other beats in both score and gap,
+        deviation over the splits (``_std``). ``selection_rate`` and ``mean_probability`` are those
+        of ``pos_label``. ``score`` is there if it is not the accuracy, and ``cost`` if it is one
+        minus that. ``pareto`` marks the candidates that no other beats in both score and gap,
         ``used_for_selection`` the one that ``select`` chose, and ``error`` says why one failed.
         """
         return self._candidates.table()
@@ -100,7 +101,7 @@ class Frontier(Report):
         max_difference, min_ratio : float, optional
             Take the best-scoring candidate whose held-out gap is within these.
         max_accuracy_loss : float, optional
-            Allow this much less than the best candidate's score, in the units of ``scoring``.
+            Allow this much less than the best candidate's score, in the score's own units.
             Alone, it takes the candidate with the smallest gap among those.
         estimator, X, y, sensitive_features, sample_weight : optional
             What to refit, and on which rows. They default to those of the frontier, and must be
@@ -180,6 +181,9 @@ class Frontier(Report):
         constant = (
             f"The best constant decision has an accuracy of {max(base_rate, 1 - base_rate):.3f}."
         )
+        if (costs := self._candidates.costs) is not None:
+            counts = np.array([1 - base_rate, 0, base_rate, 0])
+            constant = f"The best constant decision costs {costs.of_best_constant(counts):.4g}."
         chosen = []
         if self._selection is not None:
             rates = self.by_group.loc[self._selection[0]]
@@ -191,7 +195,9 @@ class Frontier(Report):
         return [
             Section("Trade-off", [self.plot, method_note(self.settings), *self._notes()]),
             *chosen,
-            Section("Every candidate tried", [brief(candidates), constant]),
+            Section(
+                "Every candidate tried", [ranking_note(self.settings), brief(candidates), constant]
+            ),
             settings_section(about | self.settings),
         ]
 
@@ -202,6 +208,13 @@ def method_note(settings: dict[str, Any]) -> str:
         f"splits, with {100 * settings['confidence']:g}% intervals for the sampling of the test "
         "rows; a randomised method is scored by its expected tables."
     )
+
+
+def ranking_note(settings: dict[str, Any]) -> str:
+    note = f"Candidates are ranked by {settings['scoring']}"
+    if "costs" in settings:
+        note += f", where {settings['costs']}, as threshold and class_weight state"
+    return f"{note}."
 
 
 def brief(table: pd.DataFrame) -> pd.DataFrame:

@@ -68,7 +68,8 @@ def fairness_frontier(
     criterion : str or list of str, optional
         What the gap measures: by default the estimator's own, or else demographic parity.
     scoring : str or scorer, optional
-        Any scikit-learn scorer; accuracy by default.
+        Any scikit-learn scorer. By default accuracy; or one minus the cost of the errors, if the
+        estimator's ``threshold`` or ``class_weight``, as passed, prices them unequally.
     sample_weight : array-like of shape (n_samples,), optional
         Enters the fits and all figures.
     weights_are_counts : bool, default=False

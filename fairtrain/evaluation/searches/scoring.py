@@ -40,6 +40,8 @@ FROM_TABLE: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     ),
 }
 
+BY_COST = "1 - cost"  # the score's name where the estimators state costs
+
 NEEDS_POS_LABEL = (
     *(name for name in FROM_TABLE if not name.endswith("accuracy")),
     "average_precision",

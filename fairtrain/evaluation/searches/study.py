@@ -32,7 +32,8 @@ from .constant import ConstantClassifier
 from .cross_validation import Folds, distinct_share, make_splits
 from .frontier import Frontier
 from .redaction import Redactor
-from .scoring import NEEDS_POS_LABEL, Scoring, read_scoring
+from .scoring import BY_COST, NEEDS_POS_LABEL, Scoring, read_scoring
+from .stated_costs import relative_price, shared_costs
 from .trials import Method, Trial, detached, run_task, with_default_sweep
 
 
@@ -77,10 +78,16 @@ class Study:
         self._redactor = Redactor(self.rows)
         self.splits, cv = make_splits(self.cv, self.rows, n_rows(X), self.random_state)
         scoring, self.scorer = read_scoring(self.scoring, self.rows.pos_label)
+        self.costs = shared_costs(self.estimators, self.rows) if self.scoring is None else None
+        ranking = {"scoring": scoring}
+        if self.costs is not None:
+            label, price = storable(self.rows.pos_label), relative_price(self.costs)
+            costs = f"missing a {label!r} costs {price:.4g} times as much as deciding it wrongly"
+            ranking = {"scoring": BY_COST, "costs": costs}
         self.settings = {
             **rules,
             "pos_label": storable(self.rows.pos_label) if self.rows.knows_pos_label else None,
-            "scoring": scoring,
+            **ranking,
             "rows": len(self.rows),
             "weighted": self.rows.weight is not None,
             "weights_are_counts": bool(self.weights_are_counts),
@@ -118,7 +125,9 @@ class Study:
         is_second = rows.positive == (rows.pos_label == rows.classes[1])
         # A scorer may read probabilities, which must then be the training rows' to be held out.
         share = None if self.scorer else float(np.average(is_second, weights=rows.weight))
-        return Method(CONSTANT, ConstantClassifier(rows.classes.tolist(), share))
+        price = 1.0 if self.costs is None else relative_price(self.costs)
+        threshold = 1 / (1 + price**rows.sign)
+        return Method(CONSTANT, ConstantClassifier(rows.classes.tolist(), share, threshold))
 
     def run(self, methods: Sequence[Method]) -> dict[str, Frontier]:
         """Raises only if nothing could be fitted; other failures are recorded, with a warning."""
@@ -197,10 +206,11 @@ class Study:
         keys = ["test"] + ["train"] * bool(self.return_train_score)
         keys += ["squares"] * self._has_squares
         tables = {key: np.full(shape, np.nan) for key in keys}
-        scores = np.full(shape[:2], np.nan)
+        scores, probabilities = np.full((2, *shape[:2]), np.nan)
         for point, (trials, error) in enumerate(zip(candidates, errors, strict=True)):
             if error is None:
                 scores[point] = [trial.score for trial in trials]
+                probabilities[point] = [trial.mean_probability for trial in trials]
                 for key in keys:
                     tables[key][point] = [trial.tables[key] for trial in trials]
         return {
@@ -214,6 +224,8 @@ class Study:
             "partitions": [(p.name, [storable(x) for x in p.labels]) for p in partitions],
             "tables": tables,
             "scores": scores,
+            "probabilities": probabilities,
+            "costs": self.costs and (self.costs.threshold, self.costs.class_weights),
             "seconds": np.array([[trial.seconds for trial in trials] for trials in candidates]),
             "errors": ["" if error is None else self._redactor.error(error) for error in errors],
             "warnings": [self._redactor.line(note, own_figures=True) for note in notes],

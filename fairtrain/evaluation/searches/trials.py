@@ -15,7 +15,15 @@ from ...base.sweeps import Sweepable, fit_each
 from ...data.groups import confusion_table
 from ...data.sample import Sample
 from ...data.tables import Table
-from ...foreign.calls import decide, fit_model, fit_transformers, transform
+from ...foreign.calls import (
+    chances_method,
+    decide,
+    fit_model,
+    fit_transformers,
+    last_step,
+    positive_probability,
+    transform,
+)
 from ...foreign.requests import fit_arguments
 from ...foreign.structure import is_frozen, named_steps, steps_of, with_parameter
 from ...utils.notices import Notice, collecting
@@ -70,6 +78,7 @@ class Trial:
     error: Exception | None = None
     seconds: float = np.nan
     score: float = np.nan
+    mean_probability: float = np.nan
     tables: dict[str, np.ndarray] = field(default_factory=dict)
 
 
@@ -113,6 +122,16 @@ def _fit_apart(method: Method, X: Table, train: Sample) -> Iterator[Any]:
             yield error
 
 
+def _mean_probability(step: BaseEstimator, X: Table, rows: Sample) -> float:
+    if chances_method(step):  # its probabilities are those of its decisions, not of the outcome
+        return np.nan
+    try:
+        chances = positive_probability(step, X, rows.groups, rows.classes.tolist(), rows.pos_label)
+        return float(np.average(chances, weights=rows.weight))
+    except Exception:  # a wrapper may offer predict_proba in vain, and its decisions still count
+        return np.nan
+
+
 def _measure(
     model: BaseEstimator,
     inputs: dict[str, Table],
@@ -122,10 +141,13 @@ def _measure(
     """``inputs`` holds each part's features as the model takes them."""
     trial = Trial()
     for key, rows in subsets.items():
-        decided = decide(model, inputs[key], rows.groups, rows.classes.tolist(), rows.pos_label)
+        step, X = last_step(model, inputs[key], rows.groups)
+        decided = decide(step, X, rows.groups, rows.classes.tolist(), rows.pos_label)
         trial.tables[key] = _counts(rows, decided, rows.weight)
-        if key == "test" and rows.weight is not None:
-            trial.tables["squares"] = _counts(rows, decided, rows.weight**2)
+        if key == "test":
+            trial.mean_probability = _mean_probability(step, X, rows)
+            if rows.weight is not None:
+                trial.tables["squares"] = _counts(rows, decided, rows.weight**2)
     if scorer is not None:
         trial.score = apply_scorer(scorer, model, inputs["test"], subsets["test"])
     return trial

@@ -1,0 +1,62 @@
+"""The costs of errors that estimators state, by which their candidates are ranked.
+
+They are read from each estimator as the user passed it. A swept ``threshold`` or ``class_weight``
+changes the candidates and not the costs, since candidates can be ranked only on one scale.
+"""
+
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from ...base.learner import Learner
+from ...data.sample import Sample
+from ...foreign.structure import deciding_part
+from ...parity.costs import Costs
+from ...utils.notices import warn
+
+
+def shared_costs(estimators: Sequence[BaseEstimator], rows: Sample) -> Costs | None:
+    """The costs of the estimators that state any; None if none does, or if they disagree."""
+    stated = [costs for each in estimators if (costs := _stated_costs(each, rows)) is not None]
+    prices = [relative_price(costs) for costs in stated]
+    if not np.allclose(prices, prices[:1], atol=0):
+        warn(
+            "The estimators' threshold and class_weight state different costs of errors, so all "
+            "are ranked by accuracy. Give them the same costs, or pass scoring."
+        )
+        return None
+    return stated[0] if stated else None
+
+
+def relative_price(costs: Costs) -> float:
+    """The number of false positives that cost as much as one false negative."""
+    false_positive, false_negative = costs.total(np.eye(4)[1:3])
+    return float(false_negative / false_positive)
+
+
+def _stated_costs(estimator: BaseEstimator, rows: Sample) -> Costs | None:
+    from sklearn.model_selection import FixedThresholdClassifier
+
+    part = deciding_part(estimator)
+    parameters = part.get_params(deep=False) if hasattr(part, "get_params") else {}
+    threshold, class_weight = parameters.get("threshold", 0.5), parameters.get("class_weight")
+    # Elsewhere, a parameter of that name need not be a probability.
+    cuts_probability = isinstance(part, Learner) or (
+        isinstance(part, FixedThresholdClassifier)
+        and part.response_method != "decision_function"
+        and hasattr(part, "predict_proba")
+    )
+    is_valid = isinstance(threshold, Real) and 0 < float(threshold) < 1
+    threshold = float(threshold) if cuts_probability and is_valid else 0.5
+    own_label = parameters.get("pos_label")
+    if (rows.classes[1] if own_label is None else own_label) != rows.pos_label:
+        threshold = 1 - threshold
+    if isinstance(class_weight, str):
+        class_weight = class_weight.removesuffix("_subsample")  # a forest's way to balance
+    try:
+        costs = Costs.read(rows, threshold, class_weight)
+    except ValueError:  # the estimator's own fit takes or refuses such weights
+        return None
+    return None if np.isclose(relative_price(costs), 1) else costs
