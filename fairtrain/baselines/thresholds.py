@@ -175,9 +175,10 @@ class GroupThresholdClassifier(RandomisedBaseline):
     def _split(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
         """The scorer's rows and the thresholds', which include one of each group and label."""
         cells = 2 * finest_partition(sample).codes + sample.positive
-        share = np.maximum(self.validation_fraction, 1 / np.bincount(cells)[cells])
-        positions = stratified_positions(sample, self.random_state)
-        held_out = positions < share
+        positions = stratified_positions(sample.with_originals(), self.random_state)
+        first = np.ones(cells.max() + 1)
+        np.minimum.at(first, cells, positions)
+        held_out = (positions < self.validation_fraction) | (positions == first[cells])
         if len(np.unique(sample.positive[~held_out])) < 2:
             raise ValueError(
                 f"With {len(sample)} samples and validation_fraction={self.validation_fraction}, "

@@ -47,7 +47,8 @@ def group_recoverability(
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
         Each row's group. Several columns mean their intersections.
     cv : int, default=3
-        The number of stratified folds. A smaller group is left out, with a warning.
+        The number of stratified folds. Copies of a row share a fold, and count once in a group's
+        size. A group that is smaller than this is left out, with a warning.
     max_rows : int or None, default=20000
         Probe a sample of about this many rows, and enough of each group. None uses all.
     random_state : int, RandomState or None, default=0
@@ -78,10 +79,11 @@ def group_recoverability(
         check_integer("max_rows", max_rows, 1)
     rules = InputRules(missing_groups=missing_groups)
     sample = read_sample(rules, sample_weight, X=as_table(X), sensitive_features=sensitive_features)
-    return probe_groups(sample, cv, max_rows, random_state)
+    return probe_groups(sample.with_originals(), cv, max_rows, random_state)
 
 
 def probe_groups(sample: Sample, cv: int, max_rows: int | None, random_state: Seed) -> pd.DataFrame:
+    """The table of ``group_recoverability``, for a sample ``with_originals``."""
     (partition,), features, weight = sample.partitions, sample.features(), sample.weight
     rows, folds, stands_for = _rows_to_probe(sample, cv, max_rows, random_state)
     groups = np.unique(partition.codes[rows], return_inverse=True)[1]
@@ -109,6 +111,8 @@ def _rows_to_probe(
     """The rows to probe, the fold of each, and how many rows each stands for."""
     (partition,) = sample.partitions
     sizes, codes = partition.totals(), partition.codes
+    if sample.originals is not None:  # copies share a fold, so they count once
+        sizes = partition.take(np.unique(sample.originals, return_index=True)[1]).totals()
     usable = sizes >= cv
     if not usable.all():
         small = listing(partition.labels[group] for group in np.flatnonzero(~usable))
@@ -116,7 +120,7 @@ def _rows_to_probe(
         if usable.sum() < 2:
             raise ValueError(f"{problem}, which leaves no two groups to tell apart.")
         warn(f"{problem}, and are left out.")
-    wanted = np.ceil(sizes * (max_rows or np.inf) / sizes.sum())
+    wanted = np.ceil(sizes * (max_rows or np.inf) / partition.totals().sum())
     fewest = max(min(_FEWEST_SAMPLED_ROWS, PROBED_ROWS // len(sizes)), cv)
     wanted = np.minimum(np.maximum(wanted, fewest), sizes)
     share = np.append(usable * wanted / sizes, 0.0)[codes]

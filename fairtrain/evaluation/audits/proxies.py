@@ -148,7 +148,7 @@ def find_proxies(
     attribute = find_attribute(sample.X, sample.partitions, sample.groups, sensitive_columns)
     if len(attribute.named) == sample.schema["width"]:
         raise ValueError("X has no columns besides the sensitive ones.")
-    sample = replace(sample, schema={**sample.schema, "left_out": attribute.named})
+    sample = replace(sample, schema={**sample.schema, "left_out": attribute.named}).with_originals()
     together = probe_groups(sample, cv, PROBED_ROWS, random_state)
     (partition,), weight = sample.partitions, sample.weight
     folds = (stratified_positions(sample, random_state) * cv).astype(np.intp)

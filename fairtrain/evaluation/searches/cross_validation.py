@@ -1,6 +1,7 @@
 """From the user's ``cv`` to the splits that every candidate shares."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -22,6 +23,8 @@ def make_splits(cv: Any, rows: Sample, n_given: int, random_state: Seed) -> tupl
     if isinstance(cv, Integral | float | str) or cv is None:
         n_folds: Any = 5 if cv is None else cv
         check_integer("cv", n_folds, 2)
+        with suppress(ValueError):  # a table that only the user's own pipeline can read
+            rows = rows.with_originals()
         positions = stratified_positions(coarse_strata(rows), random_state)
         fold = (positions * n_folds).astype(int)
         splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
