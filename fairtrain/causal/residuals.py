@@ -138,7 +138,8 @@ class CounterfactualResiduals(TransformerMixin, Learner):
 
     def _migrate(self, version: int) -> None:
         super()._migrate(version)
-        self._restated = {}
+        if version < 2:
+            self._restated = {}
 
     def _variables(self, features: Features, codes: np.ndarray, known: np.ndarray) -> Variables:
         return Variables(features, Groups.of(self._group_names, self.groups_, codes), known)

@@ -45,7 +45,8 @@ class Proxies(Report):
         self._auc, self._restated, self._together, self.settings = auc, restated, together, settings
 
     def _migrate(self, version: int) -> None:
-        self._restated = []
+        if version < 2:
+            self._restated = []
 
     @property
     def table(self) -> pd.DataFrame:
