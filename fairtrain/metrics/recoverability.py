@@ -79,11 +79,25 @@ def group_recoverability(
         check_integer("max_rows", max_rows, 1)
     rules = InputRules(missing_groups=missing_groups)
     sample = read_sample(rules, sample_weight, X=as_table(X), sensitive_features=sensitive_features)
-    return probe_groups(sample.with_originals(), cv, max_rows, random_state)
+    return probe_groups(with_copies_found(sample, cv), cv, max_rows, random_state)
+
+
+def with_copies_found(sample: Sample, cv: int) -> Sample:
+    """Where most groups are one row repeated, X restates the group, which a probe must show."""
+    found = sample.with_originals()
+    return found if np.median(_distinct_sizes(found)) >= cv else sample
+
+
+def _distinct_sizes(sample: Sample) -> np.ndarray:
+    """Each group's rows. Copies share a fold, so they count once."""
+    (partition,) = sample.partitions
+    if sample.originals is None:
+        return partition.totals()
+    return partition.take(np.unique(sample.originals, return_index=True)[1]).totals()
 
 
 def probe_groups(sample: Sample, cv: int, max_rows: int | None, random_state: Seed) -> pd.DataFrame:
-    """The table of ``group_recoverability``, for a sample ``with_originals``."""
+    """The table of ``group_recoverability``, for a sample ``with_copies_found``."""
     (partition,), features, weight = sample.partitions, sample.features(), sample.weight
     rows, folds, stands_for = _rows_to_probe(sample, cv, max_rows, random_state)
     groups = np.unique(partition.codes[rows], return_inverse=True)[1]
@@ -110,9 +124,7 @@ def _rows_to_probe(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows to probe, the fold of each, and how many rows each stands for."""
     (partition,) = sample.partitions
-    sizes, codes = partition.totals(), partition.codes
-    if sample.originals is not None:  # copies share a fold, so they count once
-        sizes = partition.take(np.unique(sample.originals, return_index=True)[1]).totals()
+    sizes, codes = _distinct_sizes(sample), partition.codes
     usable = sizes >= cv
     if not usable.all():
         small = listing(partition.labels[group] for group in np.flatnonzero(~usable))

@@ -33,6 +33,11 @@ def test_a_group_of_one_copied_row_is_not_probed():
         group_recoverability(X, sensitive_features=np.where(ROWS == 0, 2, GROUP))
 
 
+def test_a_column_that_restates_many_groups_is_not_taken_for_copies():
+    groups = np.arange(1200) % 30
+    assert find_proxies(groups[:, None], sensitive_features=groups).together["auc"].max() > 0.99
+
+
 @pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
 def test_thresholds_are_set_on_people_whom_the_scorer_never_saw():
     seen = {}

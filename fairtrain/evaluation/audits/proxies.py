@@ -17,7 +17,7 @@ from ...data.schema import column_name, numeric_positions
 from ...data.splits import stratified_positions
 from ...data.tables import GroupData, Table, as_table
 from ...metrics.calibration import score_bins
-from ...metrics.recoverability import PROBED_ROWS, probe_groups
+from ...metrics.recoverability import PROBED_ROWS, probe_groups, with_copies_found
 from ...parity.criteria import quotient
 from ...stored import public
 from ...utils.notices import listing
@@ -149,7 +149,8 @@ def find_proxies(
     attribute = find_attribute(sample.X, sample.partitions, sample.groups, sensitive_columns)
     if len(attribute.named) == sample.schema["width"]:
         raise ValueError("X has no columns besides the sensitive ones.")
-    sample = replace(sample, schema={**sample.schema, "left_out": attribute.named}).with_originals()
+    sample = replace(sample, schema={**sample.schema, "left_out": attribute.named})
+    sample = with_copies_found(sample, cv)
     together = probe_groups(sample, cv, PROBED_ROWS, random_state)
     (partition,), weight = sample.partitions, sample.weight
     folds = (stratified_positions(sample, random_state) * cv).astype(np.intp)
