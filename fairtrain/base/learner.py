@@ -100,7 +100,8 @@ class Learner(BaseEstimator):
 
     def _migrate(self, version: int) -> None:
         """Format 1 knew no typical values, so its models score gaps and new levels as they did."""
-        if self.__sklearn_is_fitted__() and "categories" in (schema := self._schema):
+        if version < 2 and self.__sklearn_is_fitted__() and "categories" in self._schema:
+            schema = self._schema
             schema["shares"] = {p: np.zeros(len(x)) for p, x in schema["categories"].items()}
             schema["typical"] = np.full(len(numeric_positions(schema)), np.nan)
             schema["missing"] = list(range(len(schema["typical"])))

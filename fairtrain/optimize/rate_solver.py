@@ -30,6 +30,9 @@ _SMOOTH_TOL = 1e-4  # finer than the sampling noise of any cost
 _ROUNDS, _FEW_ROUNDS = 8, 3  # the shifts of a few groups settle in two or three
 _MARGIN = 0.1  # of the limit, by which a restoring step aims inside it
 _COLD_WORK = 1.5e5  # matrix entries in a pass, below which a cold start costs a few milliseconds
+_MANY_VALUES, _MUCH_WORK = 16, 2e6  # constraint values, and matrix entries in a pass
+_RESTORING_STEPS = 10  # beyond these, a lower temperature does more than another step
+_LONGEST_STEP = 0.02  # of a restoring step: the linearised rates hold no further
 _ACCEPTABLE_LOSS = 0.002  # of accuracy, between the smoothed optimum and the feasible model
 
 
@@ -113,7 +116,9 @@ class RateSolver:
 
     @cached_property
     def _shrinkage(self) -> Shrinkage | None:
-        return Shrinkage.learn(self.design, self.cells, self.free) if self.shrinks else None
+        return (
+            Shrinkage.learn(self.objective, self.cells, self.free.theta) if self.shrinks else None
+        )
 
     def _problem(self, rates: Linearisation, share: float) -> RateProblem:
         smoothing = share * self.smoothing
@@ -134,7 +139,7 @@ class RateSolver:
 
     def _has_many_groups(self, point: Point) -> bool:
         """Their shifts never all settle. On many rows, two short stages beat one long one."""
-        return len(point.values) > 16 and self.design.pass_work() > 2e6
+        return len(point.values) > _MANY_VALUES and self.design.pass_work() > _MUCH_WORK
 
     def _smooth_optimum(
         self,
@@ -153,6 +158,7 @@ class RateSolver:
                 point,
                 problem.limits(constraints, point, slack),
                 tol=_SMOOTH_TOL,
+                # Early rounds are short, since their shifts are soon out of date.
                 max_iter=min(4 + 2 * round_, self.max_iter - n_iter),
                 curvature=None if has_moved or last is None else last.curvature,
                 multipliers=last.multipliers if last else None,
@@ -169,14 +175,16 @@ class RateSolver:
         """Follow the cheapest direction into the constraints until the hard decisions meet them."""
         point, level, tried = smooth.point, np.zeros(self.design.width), []
         inner = tightened(search.constraints, 1 - _MARGIN)
-        for _ in range(10):
+        for _ in range(_RESTORING_STEPS):
             ranked = search.rank(point.theta, point.details.hard)
             excess = ranked.violation + problem.calibration.excess(point.values)
             tried.append(replace(ranked, violation=excess))
             if not excess:
                 break
             limits = problem.limits(inner, point, _SLACK)
-            step = newton_step(point, limits, smooth.curvature, gradient=level, longest=0.02)
+            step = newton_step(
+                point, limits, smooth.curvature, gradient=level, longest=_LONGEST_STEP
+            )
             # The search is blind to calibration, so while that is off it stays near the step.
             reach = (0.0, 3.0) if excess == ranked.violation else (0.5, 1.5)
             found = search.best(point.theta, step.direction, *reach)

@@ -18,7 +18,7 @@ from ..data.design import Design
 from ..parity.cells import Cells
 from ..parity.criteria import quotient
 from ..utils.threads import product
-from .sqp import Solution
+from .objective import Objective
 
 # Columns with no tie count as one free coefficient for each so many rows of the smallest group.
 # That adds under 0.01 to the gap on new rows, and leaves tables with few columns as they are.
@@ -35,8 +35,9 @@ class Shrinkage:
     weights: np.ndarray
 
     @classmethod
-    def learn(cls, design: Design, cells: Cells, free: Solution) -> Self | None:
-        """None if no column needs holding."""
+    def learn(cls, objective: Objective, cells: Cells, free: np.ndarray) -> Self | None:
+        """From the unconstrained coefficients; None if no column needs holding."""
+        design = objective.design
         sizes = np.concatenate([table.sum(axis=1) for table in cells.tables(cells.totals)])
         smallest = sizes[sizes > 0].min() / _ROWS_PER_FREE_COLUMN
         copies = row_weight(design.sample.weight)
@@ -53,15 +54,27 @@ class Shrinkage:
         # Ties too weak to show one by one still show in their mean.
         mean = statistics[signal <= 0].mean()
         signal = np.maximum(signal, max(allowed / n_untied, 1 - freedom / max(mean, 1e-12)))
+        curvature = _curvatures(objective, free)
         weights = np.zeros(design.width)
-        weights[: len(signal)] = (1 / signal - 1) / free.curvature.scale[: len(signal)] ** 2
-        return cls(free.theta, weights)
+        weights[: len(signal)] = (1 / signal - 1) * curvature[: len(signal)]
+        return cls(free, weights)
 
     def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         pull = self.weights * self.anchor
         scale = product(pull, theta) / (product(pull, self.anchor) + 1e-300)
         gradient = self.weights * (theta - scale * self.anchor)
         return float(product(gradient, theta)) / 2, gradient
+
+
+def _curvatures(objective: Objective, theta: np.ndarray) -> np.ndarray:
+    """The objective's second derivative in each coefficient, with its column centred."""
+
+    def on_block(block: Block) -> tuple[np.ndarray, ...]:
+        weights = objective.curvature(block.scores(theta), block.sample)
+        return block.squares(weights), block.sums(weights), weights.sum()
+
+    squares, sums, total = objective.design.total(on_block)
+    return np.maximum(squares - sums**2 / (total + 1e-300), 0) + objective.ridge
 
 
 def _weight_of_an_observation(design: Design) -> float:

@@ -1,3 +1,4 @@
+import re
 import warnings
 from dataclasses import astuple
 
@@ -44,9 +45,10 @@ def test_no_returned_model_breaks_its_bound(
     try:
         model.fit(X, y, weight, sensitive_features=groups)
     except BoundNotMetError as error:
-        # A constant meets any bound on these, so only the others may fail.
-        assert criterion not in list(CRITERIA)[:4]
-        assert "best reached" in str(error)
+        # The best constant meets any difference in these, so only the others may fail.
+        if criterion in list(CRITERIA)[:4] and bound[1] is None:
+            assert "worse than chance" in str(error)
+        assert re.search("best reached|best that met it", str(error))
         return
     decisions = model.predict(X)
     np.testing.assert_array_equal(
@@ -182,7 +184,29 @@ class TestConfidence:
     def test_unequal_weights_are_refused(self):
         X, y, groups = astuple(sample(0, 500, 0.5))
         with pytest.raises(ValueError, match="unequal sample weights"):
-            FairLogisticRegression(confidence=0.95).fit(X, y, 1 + y, sensitive_features=groups)
+            FairLogisticRegression(confidence=0.95).fit(X, y, 0.5 + y, sensitive_features=groups)
+
+    @pytest.mark.parametrize("as_weights", [False, True])
+    def test_copies_are_no_evidence(self, as_weights):
+        X, y, groups = astuple(sample(0, 300, 0.5))
+        rows, model = np.arange(300).repeat(40), FairLogisticRegression(confidence=0.95)
+        data = (X, y, np.full(300, 40)) if as_weights else (X[rows], y[rows])
+        with pytest.raises(BoundNotMetError, match="Too few rows"):
+            model.set_params(max_difference=0.06).fit(
+                *data, sensitive_features=groups if as_weights else groups[rows]
+            )
+        fit(*astuple(sample(0, 12_000, 0.5)), max_difference=0.06, confidence=0.95)
+
+    def test_natural_duplicates_and_counts_are_evidence(self):
+        X, y, groups = astuple(sample(0, 20_000, 0.5))
+        rows = np.column_stack([X.round().clip(-1, 1), y, groups])
+        distinct, counts = np.unique(rows, axis=0, return_counts=True)
+        for table, weight in (rows, None), (distinct, counts):
+            model = FairLogisticRegression(max_difference=0.1, confidence=0.95)
+            model.fit(table[:, :-2], table[:, -2], weight, sensitive_features=table[:, -1])
+            assert (
+                parity_difference(y, model.predict(rows[:, :-2]), sensitive_features=groups) < 0.1
+            )
 
 
 @pytest.mark.parametrize("unit", [0.01, 1, 30])
