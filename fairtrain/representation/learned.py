@@ -1,4 +1,4 @@
-"""The estimator: it reads the input, calls the prototype solver and stores the result."""
+"""The estimator: it reads the input, calls the hard or the soft fit and stores the result."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
@@ -8,42 +8,27 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit
 from sklearn.base import ClassifierMixin, OneToOneFeatureMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
 
 from ..base.classifier import binary
 from ..base.learner import NEEDS_GROUPS, Learner, accuracy_given_groups, fit_transform_given_groups
 from ..data.columns import Column, Columns, Label
-from ..data.design import Design
-from ..data.features import refuse_missing
-from ..data.sample import Sample
-from ..data.schema import Schema, encoded_names
+from ..data.schema import encoded_names
 from ..data.standardised import Standardised
 from ..data.tables import GroupData, Table
-from ..parity.costs import Costs
-from ..parity.criteria import rates_of
-from ..parity.diagnostics import may_be_useless, reported_gaps, warn_if_useless
-from ..utils.notices import progress_bar, warn
+from ..parity.certify import set_aside
+from ..parity.criteria import Criterion
+from ..parity.diagnostics import check_comparable
+from ..utils.notices import progress_bar
 from ..utils.parameters import Seed
-from .diagnostics import (
-    warn_if_decisions_collapsed,
-    warn_if_memberships_collapsed,
-    warn_of_remaining_gap,
-    warn_of_small_groups,
-)
+from .diagnostics import warn_of_soft_assignment
+from .hard import TreeTraining, assign, fit_hard
 from .mapping import decode, encode
+from .prepared import PrototypeRows, standardised
 from .rows import DistinctRows
-from .settings import check_parameters, solver_settings
-from .solver import PrototypeFit, Settings, fit_prototypes, misses_parity
-
-
-@dataclass(frozen=True)
-class PrototypeRows:
-    sample: Sample
-    schema: Schema
-    rows: DistinctRows
-    group_numbers: list[np.ndarray]
+from .settings import bound_of, check_parameters, is_bounded, is_soft
+from .soft import fit_soft, weight_sweep
 
 
 def _predicts(model: "LearnedFairRepresentation") -> bool:
@@ -54,67 +39,86 @@ def _predicts(model: "LearnedFairRepresentation") -> bool:
 
 @dataclass(repr=False, eq=False)
 class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
-    """Represent each row as a mixture of prototypes that all groups use alike (Zemel et al.).
+    """Replace each row by one of a few prototypes that all groups use alike (after Zemel et al.).
 
-    A row's memberships are the softmax of minus its weighted squared distances to the
-    prototypes. The prototypes, their labels and the feature weights minimise a weighted sum of
-    three mean losses. Equal mean memberships do not prove that the group is hidden: check with
-    ``metrics.group_recoverability``.
+    No model that is given only this representation can have a gap above ``max_difference`` on the
+    training rows. The prototypes are the leaves of a tree, whose splits lower a weighted sum of
+    the log loss and the reconstruction error. ``assignment="soft"`` gives the paper's mixtures of
+    prototypes instead, which hide the group from linear models only.
 
     Parameters
     ----------
     n_prototypes : int, default=10
-        The number of prototypes, and so of output columns.
+        The most prototypes, and so output columns. A soft fit has exactly this many.
+    assignment : {"hard", "soft"}, default="hard"
+        One prototype for each row, or the softmax of minus its weighted squared distances.
+    criterion : str or list of str, default="demographic_parity"
+        With "equal_opportunity", "predictive_equality" or "equalized_odds", the groups are compared
+        among the positive rows, the negative rows, or both. These need a hard assignment.
+    max_difference : float, optional
+        The largest gap that any function of the representation may have; 0.02 if not given. It
+        needs a hard assignment and ``fairness_weight="auto"``.
+    confidence : float, optional
+        Certify the bound for the population, and for all later models at once, with this
+        probability. Part of the rows are set aside for the test.
     reconstruction_weight : float, default=0.003
-        The weight of the squared distance from a standardised row to its reconstruction.
+        The weight of the squared distance from a standardised row to its reconstruction. Raise it
+        to keep more for other tasks.
     prediction_weight : float, default=1.0
-        The weight of the log loss. At 0, ``y`` is ignored and the model only transforms.
+        The weight of the log loss. At 0 the model only transforms, and only ``criterion`` can
+        make it read ``y``.
     fairness_weight : float or "auto", default="auto"
-        The weight of the L1 distance between two groups' mean memberships, averaged over pairs
-        of groups. "auto" starts at half the prediction weight and rises until the training
-        decisions are at demographic parity, within sampling noise. If a gap remains, it rescales
-        the prototypes' labels slightly where that closes it. Without labels, "auto" is 100 times
-        the reconstruction weight.
+        The weight of the L1 distance between two groups' mean memberships, averaged over pairs of
+        groups. A number is used as given, with no bound. "auto" is the bound for a hard fit. For a
+        soft one it starts at half the prediction weight and rises until the training decisions are
+        at parity, within sampling noise; without labels it is 100 reconstruction weights.
     per_group_distance : bool, default=False
         Learn feature weights for each group, as the paper does. Every method then needs the group.
+        It makes the assignment soft, with a warning unless ``assignment`` says so too.
     C : float, default=0.5
-        The inverse strength of an L2 penalty on the slopes of the memberships' logits, which keeps
-        small data from being learned by heart. ``np.inf`` gives the paper's objective.
+        The inverse strength of an L2 penalty on the slopes of the logits: those of the label and
+        the group for a hard fit, and of the memberships for a soft one. The paper has ``np.inf``.
     n_init : int, default=1
-        The number of random starts. The one with the lowest objective is kept.
+        Soft only: the number of random starts. The one with the lowest objective is kept.
     max_iter : int, default=500
         The most iterations in one run of L-BFGS.
     tol : float, default=0.003
-        A run ends when ten iterations lower the objective by less than this many prediction
-        weights. Below 20,000 distinct rows, the tolerance shrinks in proportion.
+        Soft only: a run ends when ten iterations lower the objective by less than this many
+        prediction weights. Below 20,000 distinct rows, the tolerance shrinks in proportion.
     sensitive_columns, use_sensitive_columns, intersectional, missing_groups, pos_label
         The input rules that all learners share; see the guide.
     random_state : int, RandomState or None, default=0
-        Seeds the starts.
+        Seeds the starts, the principal components and the rows set aside.
     progress : bool, default=True
-        Count the iterations on standard error once a fit has run for a few seconds.
+        Count the steps on standard error once a fit has run for a few seconds.
 
     Attributes
     ----------
-    prototypes_ : ndarray of shape (n_prototypes, n_encoded_features)
-        In the input's units, with a column for each level of a string column.
+    largest_difference_ : float
+        Hard only: the largest gap that any function of the representation has on the rows that it
+        was fitted to.
+    prototypes_ : ndarray of shape (n_output_columns, n_encoded_features)
+        In the input's units, with a column for each level of a string column. A hard prototype is
+        the mean of its rows, but for values that would give away those of a few people.
+    prototype_sizes_ : ndarray of shape (n_output_columns,)
+        Hard only: each prototype's training rows, or their weight.
+    prototype_labels_ : ndarray of shape (n_output_columns,)
+        Each prototype's probability of ``pos_label_``. Hard ones are in rising order of it.
     encoded_feature_names_ : ndarray of shape (n_encoded_features,)
     feature_scales_ : ndarray of shape (n_encoded_features,)
         What each feature is divided by before distances are taken.
     feature_weights_ : ndarray of shape (n_encoded_features,) or (n_groups, n_encoded_features)
-        The paper's alpha, for the scaled features; with rows in the order of ``groups_``.
+        Soft only: the paper's alpha, for the scaled features; rows follow ``groups_``.
     groups_ : list
         With ``per_group_distance``, the groups seen in training.
-    prototype_labels_ : ndarray of shape (n_prototypes,)
-        Each prototype's probability of ``pos_label_``.
     fairness_weight_ : float
-        The weight that was used.
+        The weight that was used; NaN under a bound.
     reconstruction_loss_, prediction_loss_, fairness_loss_ : float
         The three losses on the training rows, not weighted. The second is NaN without labels.
     train_difference_, train_ratio_ : float
-        The demographic parity of the training decisions.
+        The gaps of the model's own decisions on the training rows.
     n_iter_ : int
-        The iterations of all runs from the kept start, those on samples of the rows included.
+        Iterations of L-BFGS: in the longest run of a hard fit, or in all from a soft fit's start.
 
     See Also
     --------
@@ -124,13 +128,17 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
     ----------
     Zemel, Wu, Swersky, Pitassi and Dwork, "Learning fair representations", ICML 2013.
 
+    Jovanovic, Balunovic, Dimitrov and Vechev, "FARE: provably fair representation learning with
+    practical certificates", ICML 2023.
+
     Examples
     --------
     >>> from fairtrain.datasets import load_german
     >>> german = load_german()
     >>> X, y, age = german.data, german.target, german.sensitive_features["age_group"]
-    >>> LearnedFairRepresentation(4).fit_transform(X, y, sensitive_features=age).shape
-    (1000, 4)
+    >>> model = LearnedFairRepresentation(4).fit(X, y, sensitive_features=age)
+    >>> model.transform(X).shape, model.largest_difference_ <= 0.02
+    ((1000, 4), True)
     """
 
     __metadata_request__fit: ClassVar = NEEDS_GROUPS
@@ -142,6 +150,10 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
 
     n_prototypes: int = 10
     _: KW_ONLY
+    assignment: str = "hard"
+    criterion: Criterion = "demographic_parity"
+    max_difference: float | None = None
+    confidence: float | None = None
     reconstruction_weight: float = 0.003
     prediction_weight: float = 1.0
     fairness_weight: float | str = "auto"
@@ -168,7 +180,8 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
         # A sweep reads and merges the rows once. It starts each fit afresh, since the loss is not
         # convex and a point of the frontier must be the model that its parameters give.
         # A path shares encoded test rows, from which the sensitive columns are gone.
-        return () if self.per_group_distance else ("fairness_weight", "n_prototypes", "C")
+        shared = ("max_difference", "fairness_weight", "n_prototypes", "C")
+        return () if self.per_group_distance else shared
 
     def fit(
         self,
@@ -182,7 +195,7 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
         return super().fit(X, y, sample_weight, sensitive_features=sensitive_features)
 
     def transform(self, X: Table, *, sensitive_features: GroupData | None = None) -> Any:
-        """Each row's memberships, of shape (n_samples, n_prototypes); they add up to 1.
+        """Each row's memberships, with a column for each prototype: a single 1, if they are hard.
 
         Here and in the other methods, only ``per_group_distance`` needs ``sensitive_features``.
         """
@@ -191,6 +204,7 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
     def inverse_transform(self, X: Table) -> Any:
         """The rows that these memberships reconstruct, in the units of the training features.
 
+        An identity matrix gives the prototypes themselves.
         A string column gets its likeliest category, and the sensitive columns are not among the
         results. They form a pandas DataFrame if the model was fitted on a DataFrame.
         """
@@ -209,7 +223,8 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
         self, X: Table, *, sensitive_features: GroupData | None = None
     ) -> np.ndarray:
         """The log-odds of ``classes_[1]``."""
-        log_odds = logit(self._memberships(X, sensitive_features) @ self.prototype_labels_)
+        labels = self._memberships(X, sensitive_features) @ self.prototype_labels_
+        log_odds = logit(labels)
         return log_odds if self.pos_label_ == self.classes_[1] else -log_odds
 
     @available_if(_predicts)
@@ -220,7 +235,7 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
 
     @available_if(_predicts)
     def predict_proba(self, X: Table, *, sensitive_features: GroupData | None = None) -> np.ndarray:
-        """Each row's mixture of the prototypes' labels, in the order of ``classes_``."""
+        """The label rate of each row's prototype, or mixture, in the order of ``classes_``."""
         log_odds = self.decision_function(X, sensitive_features=sensitive_features)
         return expit(np.column_stack([-log_odds, log_odds]))
 
@@ -234,11 +249,12 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
         return np.array([f"prototype{k}" for k in range(len(self.prototypes_))], dtype=object)
 
     def _memberships(self, X: Table, sensitive_features: GroupData) -> np.ndarray:
-        refuse_missing(features := self.encode(X))
-        design, groups = Design.of(features, intercept=False), None
+        table = standardised(self.encode(X), self._centre, self.feature_scales_)
+        if not hasattr(self, "feature_weights_"):
+            return np.eye(len(self.prototypes_))[assign(table, self._summary_, self._tree_)]
+        groups = None
         if self.feature_weights_.ndim == 2:
             groups = self._group_codes(X, sensitive_features, self.groups_)
-        table = Standardised(design, self._centre, self.feature_scales_)
         return encode(table, self.prototypes_, self.feature_weights_, groups)
 
     def prepare(
@@ -251,14 +267,20 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
     ) -> PrototypeRows:
         """Read the rows: the part of ``fit`` that a sweep shares."""
         check_parameters(self)
-        needs_y = self.prediction_weight > 0
-        if needs_y and y is None:
+        if self.per_group_distance and self.assignment == "hard":
+            warn_of_soft_assignment()
+        bound = bound_of(self)
+        if self._reads_labels and y is None:
             raise ValueError(
                 "LearnedFairRepresentation requires y to be passed, but the target y is None. To "
-                "learn without labels, set prediction_weight=0."
+                "learn without labels, set prediction_weight=0 and keep the default criterion."
             )
-        labels: dict[str, Any] = {"y": y} if needs_y else {}
-        sample = self._read(X, sample_weight, sensitive_features=sensitive_features, **labels)
+        labels: dict[str, Any] = {"y": y} if self._reads_labels else {}
+        sample = self._read(
+            X, sample_weight, bound.needs_pos_label, sensitive_features=sensitive_features, **labels
+        )
+        check_comparable(sample, bound.rates)
+        sample, held_out = set_aside(sample, self.confidence, self.random_state)
         if self.per_group_distance and len(sample.partitions) > 1:
             raise ValueError(
                 "per_group_distance needs one group for each row: intersectional=True."
@@ -267,68 +289,35 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
         if not features.numeric.shape[1] + sum(features.level_counts):
             raise ValueError("X has no columns besides identifiers.")
         table = Standardised.learn(features, sample.weight)
-        return PrototypeRows(sample, features.schema, *DistinctRows.merge(table, sample))
+        return PrototypeRows(sample, features.schema, *DistinctRows.merge(table, sample), held_out)
 
-    def _solve(self, rows: DistinctRows, settings: Settings) -> PrototypeFit:
-        random = check_random_state(self.random_state)
-        with progress_bar(0, "Prototypes", self.progress) as bar:
-            return fit_prototypes(rows, settings, random, self.n_init, bar.update)
+    @property
+    def _reads_labels(self) -> bool:
+        return self.prediction_weight != 0 or any(x.reads_labels for x in bound_of(self).rates)
 
     def fit_prepared(self, prepared: PrototypeRows) -> Self:
         """Solve, check and store: the rest of ``fit``."""
         check_parameters(self)
-        settings = solver_settings(self, self.fairness_weight)
-        fit, table = self._solve(prepared.rows, settings), prepared.rows.table
+        fit = fit_soft if is_soft(self) else fit_hard
+        with progress_bar(0, "Prototypes", self.progress) as bar:
+            attributes = fit(self, prepared, bar.update)
         self._remember(prepared.sample, prepared.schema)
-        self._centre, self.feature_scales_ = table.centre, table.scale
-        self.prototypes_ = fit.model.locations * table.scale + table.centre
+        self._centre, self.feature_scales_ = prepared.rows.table.centre, prepared.rows.table.scale
         self.encoded_feature_names_ = encoded_names(self._schema)
-        self.feature_weights_, groups = fit.model.alpha[0], None
-        if self.per_group_distance:
-            (partition,) = prepared.sample.partitions
-            self.groups_, groups = partition.labels, partition.codes
-            self.feature_weights_ = fit.model.alpha[prepared.group_numbers[0]]
-        self.fairness_weight_, self.n_iter_ = fit.fairness_weight, fit.n_iter
-        self.reconstruction_loss_, self.prediction_loss_, self.fairness_loss_ = fit.losses
-
-        members = encode(table, self.prototypes_, self.feature_weights_, groups)
-        if self.prediction_weight:
-            self.prototype_labels_ = fit.model.labels
-            self._check_decisions(prepared, members @ fit.model.labels > 0.5)
-        else:
-            self.prediction_loss_ = np.nan
-        warn_if_memberships_collapsed(members)
-        if settings.automatic and misses_parity(fit, prepared.rows):
-            warn_of_remaining_gap(self.train_difference_)
-        if self.fairness_weight_:
-            warn_of_small_groups(prepared.sample, prepared.rows, prepared.group_numbers)
-        if not fit.converged:
-            warn(
-                f"The objective was still falling after max_iter={self.max_iter} iterations. "
-                "Raise max_iter or tol.",
-                ConvergenceWarning,
-            )
+        self.__dict__.update(attributes)
         return self
 
-    def _check_decisions(self, prepared: PrototypeRows, decisions: np.ndarray) -> None:
-        tables = prepared.sample.tables(decisions)
-        rates = rates_of("demographic_parity")
-        self.train_difference_, self.train_ratio_ = reported_gaps(prepared.sample, tables, rates)
-        if self.fairness_weight_ and may_be_useless(tables[0], Costs()):
-            free = self._solve(prepared.rows, solver_settings(self, 0.0))
-            # Only this table's accuracy is read. Single-precision rounding is not a gain.
-            accuracy = free.accuracy - 1e-5
-            warn_if_useless(tables[0], np.array([[accuracy, 1 - accuracy, 0, 0]]), Costs())
-        warn_if_decisions_collapsed(decisions)
-
     def default_sweep(self, prepared: PrototypeRows, n_points: int) -> tuple[str, list[float]]:
-        """No fairness loss, and then weights up to twice the one that "auto" finds."""
-        settings = solver_settings(self, "auto")
-        automatic = settings.weights.fairness
-        if settings.automatic:
-            automatic = self._solve(prepared.rows, settings).fairness_weight
-        weights = np.geomspace(2 * automatic, 0.05 * settings.unit, n_points - 1)[::-1]
-        return "fairness_weight", [0.0, *(float(f"{weight:.3g}") for weight in weights)]
+        """The bound from none to a tight one or, where there is no bound, the fairness weight."""
+        if is_bounded(self):
+            return bound_of(self).sweep(TreeTraining(self, prepared).free_tables, n_points)
+        return "fairness_weight", weight_sweep(self, prepared, n_points)
+
+    def _migrate(self, version: int) -> None:
+        """Format 1 had only soft assignment, and no bound."""
+        super()._migrate(version)
+        self.assignment, self.criterion = "soft", "demographic_parity"
+        self.max_difference = self.confidence = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = binary(super().__sklearn_tags__())

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from ..data.columns import are_repeats
+from ..data.columns import FEWEST_ROWS, are_repeats
 from ..data.sample import Sample
 from ..data.standardised import Standardised
 from ..utils.threads import map_blocks, product
@@ -18,6 +18,9 @@ _BLOCK_ENTRIES = 2**21
 # Standardised rows are kept between passes up to this many entries, and made afresh beyond it.
 _KEPT_ENTRIES = 2**25
 _FEWEST_SAMPLED_ROWS = 256  # of each cell
+# A prototype of twice the fewest rows that may share a stored value has a majority of that many.
+FEWEST_PEOPLE = 2 * FEWEST_ROWS
+MOST_COPIED = 0.02
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,14 @@ class Points:
         values = values.astype(float)
         return values @ self.matrix - values.sum(axis=1, keepdims=True) * self.offset
 
+    def column_squares(self, weight: np.ndarray) -> np.ndarray:
+        """``weight @ X**2``, for weights that add up to 1."""
+        if self.offset is None:
+            squares = np.einsum("n,nd,nd->d", weight.astype(self.dtype), self.matrix, self.matrix)
+            return squares.astype(float)
+        crossed = self.offset * (2 * (weight @ self.matrix) - self.offset)
+        return np.maximum(weight @ self.matrix.power(2) - crossed, 0)
+
     def squared_norms(self) -> np.ndarray:
         if self.offset is None:
             return np.einsum("nd,nd->n", self.matrix, self.matrix).astype(float)
@@ -74,15 +85,16 @@ class DistinctRows:
     """Distinct rows of ``table``, sorted by cell. A cell is one combination of groups.
 
     ``weight`` adds up to 1, and ``positive`` is the share of each row's weight with the positive
-    label. ``cell_groups`` has a row for each partition: the group of each cell, which is that
-    partition's entry of ``n_groups`` where the group is missing. ``cell_sizes`` counts the
-    observations behind each cell.
+    label. ``people`` is how many different people a row surely stands for. ``cell_groups`` has a
+    row for each partition: the group of each cell, which is that partition's entry of ``n_groups``
+    where the group is missing. ``cell_sizes`` counts the observations behind each cell.
     """
 
     table: Standardised
     index: np.ndarray
     weight: np.ndarray
     positive: np.ndarray
+    people: np.ndarray
     cells: np.ndarray
     cell_groups: np.ndarray
     n_groups: list[int]
@@ -121,9 +133,10 @@ class DistinctRows:
         positive = np.add.reduceat((weight * sample.positive)[order], starts) / totals
         index, n_groups = order[starts], [part.n_groups for part in sample.partitions]
         # Whole weights count as repeated rows; any others are relative.
-        sizes = np.bincount(cells, weight if are_repeats(weight) else None)
-        by_row = (index, totals / totals.sum(), positive, cells[index])
-        return cls(table, *by_row, cell_groups, n_groups, sizes.astype(float)), numbers
+        counts = totals if are_repeats(weight) else np.diff(starts, append=len(order))
+        sizes = np.bincount(cells[index], counts)
+        by_row = (index, totals / totals.sum(), positive, _people(counts, sample), cells[index])
+        return cls(table, *by_row, cell_groups, n_groups, sizes), numbers
 
     def sample(self, n_rows: int) -> Self:
         """About this many rows, weighted so that each cell keeps its share."""
@@ -139,7 +152,7 @@ class DistinctRows:
         return replace(some, weight=some.weight * growth[some.cells], cell_sizes=cell_sizes)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        fields = ("index", "weight", "positive", "cells")
+        fields = ("index", "weight", "positive", "people", "cells")
         return replace(self, **{name: getattr(self, name)[rows] for name in fields})
 
     def group_sizes(self) -> list[np.ndarray]:
@@ -167,6 +180,14 @@ class DistinctRows:
             edges = np.linspace(start, stop, count + 1 + (count > 1 and count % 2), dtype=int)
             pieces += [rows.take(slice(*edge)) for edge in pairwise(edges)]
         return list(map_blocks(functools.partial(RowBlock, dtype=dtype, keep=keep), pieces))
+
+
+def _people(counts: np.ndarray, sample: Sample) -> np.ndarray:
+    """Identical rows may be copies of one person, unless they are many and rows tie by chance."""
+    are_many = (counts >= FEWEST_ROWS) & (counts > MOST_COPIED * counts.sum())
+    if are_many.any() and sample.with_originals().originals is None:
+        return np.where(are_many, counts, 1.0)
+    return np.ones(len(counts))
 
 
 class RowBlock:

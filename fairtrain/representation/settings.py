@@ -1,11 +1,15 @@
-"""From the estimator's parameters to the solver's settings."""
+"""From the estimator's parameters to its bound and the soft solver's settings."""
 
 from typing import Any
 
-from ..utils.parameters import check_flags, check_integer, check_number
+from ..base.bounded import checked_bound
+from ..parity.criteria import rates_of
+from ..utils.parameters import check_choice, check_flags, check_integer, check_number
+from .bound import RepresentationBound
 from .loss import Terms
 from .solver import Settings
 
+_CRITERIA = ["demographic_parity", "equal_opportunity", "predictive_equality", "equalized_odds"]
 _UNLABELLED_WEIGHT = 100  # the automatic fairness weight without y, in reconstruction weights
 
 
@@ -24,6 +28,42 @@ def check_parameters(model: Any) -> None:
             "reconstruction_weight and prediction_weight are both 0, so a constant would be "
             "the best representation. Make one of them positive."
         )
+    _check_fairness(model)
+
+
+def _check_fairness(model: Any) -> None:
+    """Refuse a promise that these settings would not keep."""
+    check_choice("assignment", model.assignment, ["hard", "soft"])
+    rates = bound_of(model).rates
+    if not set(rates) <= set(rates_of(_CRITERIA)):
+        raise ValueError(
+            f"A representation can hold only the criteria {_CRITERIA} for every later model; got "
+            f"criterion={model.criterion!r}."
+        )
+    if is_soft(model) and rates != rates_of("demographic_parity"):
+        raise ValueError(f"criterion={model.criterion!r} cannot be combined with soft assignment.")
+    for name in ("max_difference", "confidence"):
+        if getattr(model, name) is not None and not is_bounded(model):
+            other = "soft assignment" if is_soft(model) else "a numeric fairness_weight"
+            raise ValueError(
+                f"{name} cannot be combined with {other}, under which no bound holds. Drop one."
+            )
+
+
+def is_soft(model: Any) -> bool:
+    return bool(model.assignment == "soft" or model.per_group_distance)
+
+
+def is_bounded(model: Any) -> bool:
+    return not is_soft(model) and bool(model.fairness_weight == "auto")
+
+
+def bound_of(model: Any) -> RepresentationBound:
+    """The model's rates, and its limit if it has one."""
+    bound = checked_bound(model.criterion, model.max_difference, None, 0.5, model.confidence)
+    return RepresentationBound(
+        bound.rates, bound.max_difference if is_bounded(model) else None, None
+    )
 
 
 def solver_settings(model: Any, fairness_weight: float | str) -> Settings:

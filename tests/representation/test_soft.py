@@ -1,5 +1,6 @@
 import pickle
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,14 @@ from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 
-from experiments.zemel import with_defaults
 from fairtrain import FairnessWarning, LearnedFairRepresentation, fairness_frontier
 from fairtrain.datasets import load_adult, load_compas, load_german
 from fairtrain.metrics import parity_difference
+
+soft = partial(LearnedFairRepresentation, assignment="soft")
 
 
 @pytest.fixture
@@ -35,25 +37,33 @@ def people():
 
 
 def fit(X, y, group, weight=None, **parameters):
-    return LearnedFairRepresentation(**parameters).fit(X, y, weight, sensitive_features=group)
+    return soft(**parameters).fit(X, y, weight, sensitive_features=group)
 
 
-def test_defaults_on_adult():
-    result = with_defaults(load_adult(), "sex")
-    assert result["lowest accuracy"] >= 0.825
-    assert result["largest gap"] <= 0.03
-
-
-def test_defaults_on_compas():
-    result = with_defaults(load_compas("two_races"), "race")
-    assert result["accuracy"] >= 0.57
-    assert result["gap"] <= result["logistic gap"] / 4
-
-
-def test_defaults_on_german():
-    result = with_defaults(load_german(), "age_group")
-    assert result["accuracy"] >= 0.71
-    assert result["gap"] < result["logistic gap"]
+@pytest.mark.parametrize(
+    ("load", "column", "least_accuracy", "largest_gap"),
+    [
+        (load_adult, "sex", 0.83, 0.02),
+        (partial(load_compas, "two_races"), "race", 0.56, 0.06),
+        (load_german, "age_group", 0.71, 0.11),
+    ],
+)
+def test_the_automatic_weight_on_real_data(load, column, least_accuracy, largest_gap):
+    data, results = load(), []
+    for seed in range(5):
+        X, X_new, y, y_new, group, group_new = train_test_split(
+            data.data,
+            data.target,
+            data.sensitive_features[column],
+            test_size=0.3,
+            random_state=seed,
+        )
+        decisions = fit(X, y, group, random_state=seed).predict(X_new)
+        gap = parity_difference(y_new, decisions, sensitive_features=group_new)
+        results.append([np.mean(decisions == y_new), gap])
+    accuracy, gap = np.mean(results, axis=0)
+    assert accuracy >= least_accuracy
+    assert gap <= largest_gap
 
 
 @pytest.mark.parametrize("per_group", [False, True])
@@ -113,7 +123,7 @@ def test_order_names_and_repeats_change_no_bit(people):
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas])
 def test_without_labels_it_reconstructs_in_the_inputs_units(people, container):
     X, _, group = people
-    model = LearnedFairRepresentation(prediction_weight=0)
+    model = soft(prediction_weight=0)
     back = model.inverse_transform(model.fit_transform(container(X), sensitive_features=group))
     assert list(back) == list(X)
     assert (back["town"] == X["town"]).mean() > 0.95
@@ -133,7 +143,7 @@ def test_without_labels_it_reconstructs_in_the_inputs_units(people, container):
 def test_a_routed_pipeline_with_named_output(people):
     X, y, group = people
     with config_context(enable_metadata_routing=True):
-        step = LearnedFairRepresentation(3, per_group_distance=True).set_output(transform="pandas")
+        step = soft(3, per_group_distance=True).set_output(transform="pandas")
         pipeline = make_pipeline(step, LogisticRegression()).fit(X, y, sensitive_features=group)
         assert (pipeline.predict(X, sensitive_features=group) == y).mean() > 0.75
     assert list(pipeline[-1].feature_names_in_) == ["prototype0", "prototype1", "prototype2"]
@@ -142,7 +152,7 @@ def test_a_routed_pipeline_with_named_output(people):
 @pytest.mark.parametrize("per_group", [False, True])
 def test_the_fairness_weight_traces_a_frontier(people, per_group):
     X, y, group = people
-    model = LearnedFairRepresentation(per_group_distance=per_group, sensitive_columns="z")
+    model = soft(per_group_distance=per_group, sensitive_columns="z")
     table = fairness_frontier(model, X.assign(z=group), y, n_points=4, cv=2).table
     assert table["difference"].iloc[0] > 0.15
     assert table["difference"].iloc[-1] < 0.06
@@ -213,6 +223,9 @@ def test_wide_sparse_input_stays_sparse():
     [
         ({"fairness_weight": "high"}, "fairness_weight"),
         ({"n_prototypes": 1}, "n_prototypes"),
+        ({"max_difference": 0.02}, "max_difference cannot be combined with soft"),
+        ({"confidence": 0.9}, "confidence cannot be combined with soft"),
+        ({"criterion": "equalized_odds"}, "cannot be combined with soft"),
         ({"prediction_weight": 0, "reconstruction_weight": 0}, "both 0"),
         ({"per_group_distance": True, "intersectional": False}, "one group for each row"),
     ],
