@@ -17,10 +17,11 @@ class Subject:
 
     kind: type
     settings: dict = field(default_factory=dict)
+    alias: str = ""  # for a second subject of one class
 
     @property
     def name(self):
-        return self.kind.__name__
+        return self.alias or self.kind.__name__
 
     def takes(self, parameter):
         return parameter in inspect.signature(self.kind).parameters
@@ -36,6 +37,7 @@ class Subject:
         return answers(self.fit(X, y, groups, sample_weight, **parameters), X, groups)
 
 
+SOFT = {"n_prototypes": 4, "assignment": "soft", "fairness_weight": 0.2}
 SUBJECTS = [
     Subject(fairtrain.CovarianceLogisticRegression),
     Subject(fairtrain.MinimumCovarianceLogisticRegression),
@@ -43,7 +45,8 @@ SUBJECTS = [
     Subject(fairtrain.RobustLogisticRegression, {"min_group_share": 0.9}),
     Subject(fairtrain.LipschitzLogisticRegression),
     Subject(fairtrain.FairGradientBoostingClassifier, {"n_estimators": 20, "learning_rate": 0.1}),
-    Subject(fairtrain.LearnedFairRepresentation, {"n_prototypes": 4, "fairness_weight": 0.2}),
+    Subject(fairtrain.LearnedFairRepresentation, SOFT, "SoftRepresentation"),
+    Subject(fairtrain.LearnedFairRepresentation),
     Subject(fairtrain.CounterfactualResiduals),
     Subject(baselines.GroupThresholdClassifier),
     Subject(baselines.ReweighingClassifier),
@@ -56,7 +59,7 @@ RESIDUALS = ["CounterfactualResiduals"]
 RANDOMISED = ["GroupThresholdClassifier", "ReductionClassifier"]
 COVARIANCE = ["CovarianceLogisticRegression", "MinimumCovarianceLogisticRegression"]
 BOUNDED = ["FairLogisticRegression", "FairGradientBoostingClassifier"]
-UNBOUNDED = ["ReweighingClassifier", "RelabelingClassifier", "LearnedFairRepresentation"]
+UNBOUNDED = ["ReweighingClassifier", "RelabelingClassifier", "SoftRepresentation"]
 
 # What a test may ask for with its `needs` mark, the only estimators that lack it, and why.
 EXEMPTIONS = {
@@ -76,7 +79,10 @@ EXEMPTIONS = {
         (COVARIANCE, "the bound is on a covariance, and zero weights always meet it"),
     ],
     "fixed decisions": [(RANDOMISED, "decisions are drawn at random; the chances are compared")],
-    "unreachable bound": [(RANDOMISED, "a coin toss meets every bound that they take")],
+    "unreachable bound": [
+        (RANDOMISED, "a coin toss meets every bound that they take"),
+        (["LearnedFairRepresentation"], "one prototype meets every bound that it takes"),
+    ],
     "no random split": [
         (
             ["GroupThresholdClassifier", "FairGradientBoostingClassifier"],
@@ -88,7 +94,7 @@ EXEMPTIONS = {
     ],
     "wrapped estimator": [
         (
-            [*GROUPLESS, *COVARIANCE, *BOUNDED, "LearnedFairRepresentation"],
+            [*GROUPLESS, *COVARIANCE, *BOUNDED, "LearnedFairRepresentation", "SoftRepresentation"],
             "it wraps none",
         )
     ],

@@ -51,13 +51,13 @@ def self_grouping(kind):
 
 
 # Module attributes, so that the checks can pickle them.
-globals().update({subject.name: self_grouping(subject.kind) for subject in SUBJECTS})
+globals().update({subject.kind.__name__: self_grouping(subject.kind) for subject in SUBJECTS})
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_estimator_checks(subject):
     exempt = {check: why for check, need in NEEDS.items() if (why := exemption(subject.name, need))}
-    model = globals()[subject.name](**subject.settings)
+    model = globals()[subject.kind.__name__](**subject.settings)
     if subject.name == "ReductionClassifier":
         model.set_params(max_iter=1)  # the checks fit it about a hundred times
     results = check_estimator(model, expected_failed_checks=exempt, on_fail=None)
