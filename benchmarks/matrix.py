@@ -64,6 +64,11 @@ add(
     fitting(representation, unconstrained),
     [*ADULT_STORAGES, "1M x 50 correlated"],
 )
+add(
+    "Representation, soft",
+    fitting(ft.LearnedFairRepresentation(assignment="soft"), unconstrained),
+    [*ADULT, "1M x 50 correlated"],
+)
 add("Reweighing", fitting(reweighing, unconstrained), ADULT_FRAME)
 add("Relabeling", fitting(baselines.RelabelingClassifier(), unconstrained), ADULT_FRAME)
 add(

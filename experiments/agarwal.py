@@ -125,7 +125,8 @@ def methods(case: Case, criterion: str, family: str) -> dict[str, Any]:
         found["reweighing"] = ReweighingClassifier(base)
         found["relabeling"] = RelabelingClassifier(base)
         if linear:
-            found["Zemel"] = LearnedFairRepresentation(progress=False), None, None
+            zemel = LearnedFairRepresentation(assignment="soft", progress=False)
+            found["Zemel"] = zemel, None, None
     return found
 
 

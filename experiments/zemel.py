@@ -3,28 +3,24 @@
 import itertools
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from fairtrain import FairnessWarning, LearnedFairRepresentation
 from fairtrain.datasets import load_adult, load_compas, load_german
-from fairtrain.metrics import consistency, group_recoverability, parity_difference
+from fairtrain.metrics import consistency
 
 from .common import new_figure, publish
+from .later_models import TRANSFERRED, UNSEEN, Part, transfer, what_is_given_away, with_defaults
 
 N_PROTOTYPES = {"Adult": (10, 20), "German": (10,)}
 PREDICTION_WEIGHTS = (0.1, 1, 10)
 FAIRNESS_WEIGHTS = (0, 0.1, 0.5, 1, 5, 10)
 LOGISTIC_C = (0.001, 0.01, 0.1, 1, 10)
-PROBED_WEIGHTS = (0, 0.1, 0.5, 2)
 
 RULES: dict[str, Callable[[float, float], float]] = {
     "least discrimination": lambda accuracy, gap: -gap,
@@ -50,17 +46,9 @@ PUBLISHED = pd.DataFrame(
 ).set_index(KEYS)
 
 
-class Part(NamedTuple):
-    X: pd.DataFrame
-    y: np.ndarray
-    group: np.ndarray
-
-    def take(self, rows: np.ndarray) -> "Part":
-        return Part(self.X.iloc[rows], self.y[rows], self.group[rows])
-
-    def scores(self, p: np.ndarray) -> tuple[float, float]:
-        """The paper's accuracy and discrimination, which for 0/1 decisions are the usual ones."""
-        return 1 - np.abs(self.y - p).mean(), abs(p[self.group].mean() - p[~self.group].mean())
+def scores(rows: Part, p: np.ndarray) -> tuple[float, float]:
+    """The paper's accuracy and discrimination, which for 0/1 decisions are the usual ones."""
+    return 1 - np.abs(rows.y - p).mean(), abs(p[rows.group].mean() - p[~rows.group].mean())
 
 
 def splits() -> Iterator[tuple[str, Part, np.ndarray, np.ndarray, np.ndarray]]:
@@ -95,6 +83,7 @@ def candidates(name: str, train: Part, parts: list[Part]) -> Iterator[tuple[str,
     ):
         model = LearnedFairRepresentation(
             count,
+            assignment="soft",
             reconstruction_weight=0.01,
             prediction_weight=a_y,
             fairness_weight=a_z,
@@ -118,11 +107,11 @@ def chosen(name: str, train: Part, validation: Part, test: Part) -> Iterator[dic
         picks = {}
         for method, rule in itertools.product(("LFR", "logistic"), RULES):
             own = [predictions for kind, predictions in fitted if kind == method]
-            merits = [RULES[rule](*validation.scores(read(p))) for p, _ in own]
+            merits = [RULES[rule](*scores(validation, read(p))) for p, _ in own]
             picks[method, rule] = read(own[np.argmax(merits)][1])
         picks["majority class", ""] = np.full(len(test.y), train.y.mean().round())
         for (method, rule), p in picks.items():
-            accuracy, gap = test.scores(p)
+            accuracy, gap = scores(test, p)
             yield {
                 "measure": measure,
                 **dict(zip(KEYS, (name, method, rule), strict=True)),
@@ -132,93 +121,36 @@ def chosen(name: str, train: Part, validation: Part, test: Part) -> Iterator[dic
             }
 
 
-def downstream(train: Part, test: Part, **parameters: Any) -> dict[str, float]:
-    """Unconstrained models and probes of the group: on a representation or on the features."""
-    if parameters:
-        model = LearnedFairRepresentation(**parameters)
-        model.fit(train.X, train.y, sensitive_features=train.group)
-        old, new = (model.transform(p.X, sensitive_features=p.group) for p in (train, test))
-    else:
-        old, new = (pd.get_dummies(part.X).to_numpy(float) for part in (train, test))
-    result = {}
-    for name, learner in {
-        "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
-        "trees": HistGradientBoostingClassifier(early_stopping=True, random_state=0),
-    }.items():
-        scores = test.scores(learner.fit(old, train.y).predict(new))
-        result[f"{name} accuracy"], result[f"{name} gap"] = scores
-    auc = group_recoverability(new, sensitive_features=test.group)["auc"]
-    return {**result, "linear probe AUC": auc["linear"], "tree probe AUC": auc["trees"]}
-
-
-def with_defaults(data: Any, column: str) -> dict[str, float]:
-    """Default settings on ten 70/30 splits, each with its own start, beside logistic regression."""
-    columns = (data.data, pd.get_dummies(data.data), data.target, data.sensitive_features[column])
-    results = []
-    for seed in range(10):
-        X, X_new, dummies, dummies_new, y, y_new, group, group_new = train_test_split(
-            *columns, test_size=0.3, random_state=seed
-        )
-        ours = LearnedFairRepresentation(random_state=seed).fit(X, y, sensitive_features=group)
-        free = make_pipeline(StandardScaler(), LogisticRegression()).fit(dummies, y)
-        results += [
-            [np.mean(p == y_new), parity_difference(y_new, p, sensitive_features=group_new)]
-            for p in (ours.predict(X_new), free.predict(dummies_new))
-        ]
-    (accuracy, gap), (free_accuracy, free_gap) = (
-        np.transpose(results[::2]),
-        np.mean(results[1::2], 0),
-    )
-    return {
-        "accuracy": accuracy.mean(),
-        "lowest accuracy": accuracy.min(),
-        "gap": gap.mean(),
-        "largest gap": gap.max(),
-        "logistic accuracy": free_accuracy,
-        "logistic gap": free_gap,
+def plot_later_models(table: pd.DataFrame) -> Any:
+    figure, axes = new_figure(1, 3, figsize=(11, 3), sharey=True)
+    panels = {
+        "accuracy": ("Accuracy of boosted trees", 0.75),
+        "gap": ("Their gap in selection rates", 0),
+        "probe AUC": ("AUC for sex (0.5 is chance)", 0.5),
     }
-
-
-def plot_probes(table: pd.DataFrame) -> Any:
-    figure, (left, right) = new_figure(1, 2)
-    swept = table.loc[[f"fairness_weight={weight}" for weight in PROBED_WEIGHTS]]
-    for ax, columns in (
-        (left, ["logistic gap", "trees gap"]),
-        (right, ["linear probe AUC", "tree probe AUC"]),
-    ):
-        for column in columns:
-            (line,) = ax.plot(list(map(str, PROBED_WEIGHTS)), swept[column], "o-", label=column)
-            ax.axhline(table.loc["features", column], color=line.get_color(), linestyle=":")
-        ax.plot([], [], ":", color="grey", label="on the original features")
-        ax.set_xlabel("fairness_weight")
-        ax.legend(frameon=False, loc="best")
-    left.set(ylabel="Demographic parity difference", ylim=(0, None), title="Downstream models")
-    right.set(ylabel="AUC for sex (0.5 is chance)", ylim=(0.48, 1), title="Probes of the group")
+    for ax, (column, (title, start)) in zip(axes, panels.items(), strict=True):
+        ax.plot(table[column], table["input"], "o", clip_on=False)
+        ax.set(title=title, xlim=(min(start, table[column].min()), None))
+        ax.grid(color="#ececec")
+    axes[0].invert_yaxis()
     return figure
 
 
 def main() -> None:
     records: list[dict[str, Any]] = []
-    probed = {}
     for name, rows, train, validation, test in splits():
         indicators = rows._replace(X=binned(rows.X, train))
         records += chosen(name, *map(indicators.take, (train, validation, test)))
-        if name == "Adult":
-            parts = rows.take(np.r_[train, validation]), rows.take(test)
-            probed["features"] = downstream(*parts)
-            probed["defaults"] = downstream(*parts, fairness_weight="auto")
-            probed["per_group_distance=True"] = downstream(*parts, per_group_distance=True)
-            for weight in PROBED_WEIGHTS:
-                probed[f"fairness_weight={weight}"] = downstream(*parts, fairness_weight=weight)
     means = pd.DataFrame(records).groupby(["measure", *KEYS], sort=False).mean()
     soft, hard = (means[means.index.isin([m], level=0)].droplevel(0) for m in MEASURES)
-    probes = pd.DataFrame.from_dict(probed, orient="index").rename_axis("input")
-    defaults = {
-        "Adult by sex": with_defaults(load_adult(), "sex"),
-        "COMPAS, two races": with_defaults(load_compas("two_races"), "race"),
-        "German by age": with_defaults(load_german(), "age_group"),
+    adult = Part.of(load_adult(), "sex")
+    data_sets = {
+        "Adult by sex": adult,
+        "COMPAS, two races": Part.of(load_compas("two_races"), "race"),
+        "German by age": Part.of(load_german(), "age_group"),
     }
-    by_data = pd.DataFrame.from_dict(defaults, orient="index").rename_axis("data")
+    defaults = pd.DataFrame([{"data": k, **with_defaults(x)} for k, x in data_sets.items()])
+    given_away, transferred = what_is_given_away(adult), transfer(adult, TRANSFERRED, UNSEEN)
     publish(
         "zemel",
         "Learned fair representations on Adult and German",
@@ -231,10 +163,12 @@ def main() -> None:
             f"and {N_PROTOTYPES['German'][0]} on German. The paper does not give its bins.",
             "The paper scores probabilities: accuracy is 1 - mean|y - p|, and discrimination the "
             "gap in mean p. The second table chooses and scores by decisions at one half.",
-            "The third table fits on all of Adult's training file, without binning, and gives the "
-            "memberships to unconstrained models. The probes try to recover sex from the test "
-            "rows' memberships.",
-            "The last table uses default settings on ten random 70/30 splits of each data set.",
+            "The third table has the default, hard representation on ten 70/30 splits. Boosted "
+            "trees are trained on it. The largest gap is that of the worst function of it, on the "
+            "held-out rows. The FARE-style tree is the most accurate of a grid among those whose "
+            "largest gap is no larger, chosen on the held-out rows themselves.",
+            "The last two tables use one 70/30 split of Adult. For the transfer, hours and age "
+            "are taken out of the features, and trees predict whether each is over 40.",
         ],
         tables={
             "Soft measures beside the paper": soft.join(PUBLISHED)
@@ -242,10 +176,11 @@ def main() -> None:
             .round(4)
             .reset_index(),
             "Hard decisions": hard.round(4).reset_index(),
-            "Downstream models and probes on Adult": probes.round(3).reset_index(),
-            "Default settings": by_data.round(3).reset_index(),
+            "Default settings": defaults.round(4),
+            "What later models get on Adult": given_away.round(3),
+            "Tasks that the fit never saw": transferred.round(3),
         },
-        figures={"What the representation gives away": plot_probes(probes)},
+        figures={"What later models get": plot_later_models(given_away)},
     )
 
 

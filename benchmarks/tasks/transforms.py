@@ -58,7 +58,7 @@ def residuals(method: str) -> Task:
 
 def memberships(data: Data) -> list[Entry]:
     """Both sides use our prototypes. The time does not depend on them, so few rows fit them."""
-    model = fit(LearnedFairRepresentation(), data.head(5000))
+    model = fit(LearnedFairRepresentation(assignment="soft"), data.head(5000))
     transforms = {"ours": model.transform, "script": scripts.prototype_map(model, data.X[:5000])}
     return [
         Entry(name, partial(transform, data.X), lambda M: f"nearest {M.max(axis=1).mean():.6f}")
