@@ -16,7 +16,7 @@ from ..parity.bound import Bound
 from ..parity.constraints import Constraint, Difference, Tables
 from ..parity.intervals import pair_limits
 
-_CORNERS = 1024  # the certificate then gives away at most about 1 / this
+_CORNERS = 1024  # of the staircase; the certificate then gives away at most about 2 / this
 
 
 def total_variations(shares: np.ndarray) -> np.ndarray:
@@ -53,15 +53,20 @@ class AnyDifference(Difference):
         In the population one set and one pair have the largest gap. This can be too low only if
         the limit for those is, so the sets and pairs need not share the error.
         """
-        counts, highest = self.rate.events(table).T, 0.0
+        # Only the effective counts of weighted rows are not whole already.
+        counts, highest = self.rate.events(table).T.round(), 0.0
         if not counts.sum(axis=1).all():
             return 1 - self.limit
         apart = total_variations(self.rate.values(table))
         # One order of each pair is enough, since the other has the complementary sets.
         for pair in sorted(combinations(range(len(counts)), 2), key=lambda pair: -apart[pair]):
             more, fewer = _corners(*counts[list(pair)])
-            limits = pair_limits(fewer, more, tail, log=False, enough=-highest)
-            highest = max(highest, -float(limits.min()))
+            # What a few corners show rules out most others at a glance.
+            for some in (slice(None, None, 64), slice(None)):
+                limits = pair_limits(
+                    fewer[:, some], more[:, some], tail, log=False, enough=-highest
+                )
+                highest = max(highest, -float(limits.min()))
         return highest - self.limit
 
 
@@ -74,7 +79,7 @@ def _corners(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
     order = np.argsort(np.arctan2(second, first))
     curves = [np.r_[0, counts[order].cumsum()] for counts in (first, second)]
     along = sum(curve / curve[-1] for curve in curves)
-    more, fewer = (np.interp(np.linspace(0, 2, 2 * _CORNERS + 1), along, x) for x in curves)
+    more, fewer = (np.interp(np.linspace(0, 2, _CORNERS + 1), along, x) for x in curves)
     corners = np.array([np.floor(more[1:] + 1e-6), np.ceil(fewer[:-1] - 1e-6)])
     more, fewer = np.unique(corners, axis=1)
     return np.array([more, 0 * more + first.sum()]), np.array([fewer, 0 * fewer + second.sum()])
@@ -93,3 +98,16 @@ class RepresentationBound(Bound):
 
     def largest(self, tables: Tables) -> float:
         return max(x.largest(tables[x.partition]) for x in self._differences(len(tables)))
+
+    def refusal(self, confidence: float, n_rows: int, tables: Tables) -> str:
+        """Why these held-out tables do not certify the bound, and what they could."""
+        possible = max(
+            x.limit + x.certified_excess(tables[x.partition], 1 - confidence)
+            for x in self._differences(len(tables))
+        )
+        return (
+            f"Too few rows to certify {self} for every later model at confidence={confidence:g}. "
+            f"On the {n_rows:,} rows set aside, the tightest candidate showed a largest difference "
+            f"of {self.largest(tables):.3f}, and they could certify {possible:.3f}. That falls "
+            "with the square root of the smallest group's rows, or with a lower n_prototypes."
+        )

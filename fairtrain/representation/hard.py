@@ -1,7 +1,7 @@
 """The fit with one prototype for each row: summarise the rows, grow a tree, check it, store it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,11 +9,12 @@ import numpy as np
 from scipy.special import entr
 from sklearn.utils import check_random_state
 
-from ..base.bounded import Attempt
+from ..base.bounded import _SHARES, Attempt
 from ..data.sample import Sample
 from ..data.standardised import Standardised
 from ..exceptions import BoundNotMetError
 from ..parity.bound import Bound
+from ..parity.certify import certifies
 from ..parity.constraints import violation
 from ..parity.costs import Costs
 from ..parity.diagnostics import reported_gaps, warn_if_useless, warn_small_groups
@@ -128,6 +129,18 @@ def fit_hard(model: Any, prepared: PrototypeRows, on_step: Callable[[], Any]) ->
 def _meet(
     training: TreeTraining, bound: RepresentationBound, confidence: float | None
 ) -> Attempt[Division]:
+    if (held_out := training.held_out) is not None and confidence is not None:
+        passed = None
+        for share in _SHARES:
+            attempt = training.attempt(bound, share)
+            prototypes = training.held_out_decisions(attempt.model)
+            tables = prototype_tables(replace(held_out, weight=None), prototypes)
+            if not certifies(bound.constraints(tables), confidence, tables):
+                break
+            passed = attempt
+        if passed is None:
+            raise BoundNotMetError(bound.refusal(confidence, len(held_out), tables))
+        return passed
     found = training.attempt(bound, 1.0)
     warn_small_groups(found.sample, training.free_tables, bound)
     warn_of_chance_gap(found.sample, found.tables, bound)
