@@ -18,7 +18,7 @@ from fairtrain.evaluation import COLORS
 
 from .common import new_figure, publish
 from .fare import FairTree
-from .later_models import Part, boosted_trees, transfer
+from .later_models import HIDDEN, Part, boosted_trees, transfer
 
 N_FOLDS = 5
 N_POINTS = 8
@@ -68,7 +68,7 @@ def transfer_sweeps() -> pd.DataFrame:
         FARE: [FairTree(gamma) for gamma in GAMMAS],
     }
     models = [(name, model) for name, sweep in sweeps.items() for model in sweep]
-    return transfer(Part.of(load_adult(), "sex"), models, ["hours_per_week"])
+    return transfer(Part.of(load_adult(), "sex"), models, [HIDDEN])
 
 
 def run(data: Any, column: str) -> Comparison:
@@ -142,7 +142,7 @@ def main() -> None:
         f"settings and {N_POINTS} values of its own trade-off parameter, all of which are drawn. "
         "No method sees the group when it decides. Up and to the left is better. The last "
         "panel is one 70/30 split: the representations are fitted for income or with no label, "
-        "without age and hours, and trees on them predict who works over 40 hours.",
+        "without the hours, and trees on them predict who works over 40 hours.",
         tables={
             "Ends of each sweep": pd.concat({k: ends(t) for k, t in tables.items()}, names=["data"])
         },

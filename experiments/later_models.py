@@ -18,7 +18,7 @@ from fairtrain.metrics import group_recoverability, parity_difference
 from .fare import FairTree
 
 N_SPLITS = 10
-UNSEEN = ["hours_per_week", "age"]
+HIDDEN, SHOWN = "hours_per_week", "age"
 FARE_GAMMAS, FARE_LEAVES = (0.5, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98), 30
 PROBED = [
     ("the features", None),
@@ -105,9 +105,9 @@ def what_is_given_away(rows: Part) -> pd.DataFrame:
 
 
 def transfer(adult: Part, models: Sequence[tuple[str, Any]], tasks: list[str]) -> pd.DataFrame:
-    """Trees predict whether a column is over 40, from representations that never saw it."""
+    """Trees predict whether a column is over 40, from representations fitted without the hours."""
     whole, whole_new = adult.split()
-    train, test = (part._replace(X=part.X.drop(columns=UNSEEN)) for part in (whole, whole_new))
+    train, test = (part._replace(X=part.X.drop(columns=HIDDEN)) for part in (whole, whole_new))
     records = []
     for name, model in models:
         old, new = represent(model, train, test)

@@ -15,7 +15,15 @@ from fairtrain.datasets import load_adult, load_compas, load_german
 from fairtrain.metrics import consistency
 
 from .common import new_figure, publish
-from .later_models import TRANSFERRED, UNSEEN, Part, transfer, what_is_given_away, with_defaults
+from .later_models import (
+    HIDDEN,
+    SHOWN,
+    TRANSFERRED,
+    Part,
+    transfer,
+    what_is_given_away,
+    with_defaults,
+)
 
 N_PROTOTYPES = {"Adult": (10, 20), "German": (10,)}
 PREDICTION_WEIGHTS = (0.1, 1, 10)
@@ -150,7 +158,10 @@ def main() -> None:
         "German by age": Part.of(load_german(), "age_group"),
     }
     defaults = pd.DataFrame([{"data": k, **with_defaults(x)} for k, x in data_sets.items()])
-    given_away, transferred = what_is_given_away(adult), transfer(adult, TRANSFERRED, UNSEEN)
+    given_away, transferred = (
+        what_is_given_away(adult),
+        transfer(adult, TRANSFERRED, [HIDDEN, SHOWN]),
+    )
     publish(
         "zemel",
         "Learned fair representations on Adult and German",
@@ -167,8 +178,8 @@ def main() -> None:
             "trees are trained on it. The largest gap is that of the worst function of it, on the "
             "held-out rows. The FARE-style tree is the most accurate of a grid among those whose "
             "largest gap is no larger, chosen on the held-out rows themselves.",
-            "The last two tables use one 70/30 split of Adult. For the transfer, hours and age "
-            "are taken out of the features, and trees predict whether each is over 40.",
+            "The last two tables use one 70/30 split of Adult. For the transfer, working hours "
+            "are taken out of the features, and trees predict whether hours, and age, are over 40.",
         ],
         tables={
             "Soft measures beside the paper": soft.join(PUBLISHED)
