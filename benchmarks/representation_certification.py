@@ -20,7 +20,7 @@ from .report import save
 POPULATION = 200_000
 # The smaller group's share, the rows drawn, the prototypes and the bound. Two prototypes leave the
 # certificate least to spare.
-CASES = [(0.5, 20_000, 10, 0.1), (0.5, 20_000, 2, 0.05), (0.1, 20_000, 4, 0.1)]
+CASES = [(0.5, 20_000, 10, 0.1), (0.5, 20_000, 2, 0.05), (0.1, 20_000, 2, 0.1)]
 
 
 def breaks_bound(model: LearnedFairRepresentation, population: Data) -> bool:
