@@ -1,8 +1,9 @@
 """From the user's ``cv`` to the splits that every candidate shares."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -10,7 +11,11 @@ from ...data.sample import Sample
 from ...data.splits import coarse_strata, stratified_positions
 from ...utils.parameters import Seed, check_integer
 
+if TYPE_CHECKING:
+    from sklearn.model_selection import BaseCrossValidator
+
 Split = tuple[np.ndarray, np.ndarray]
+Folds: TypeAlias = "int | BaseCrossValidator | Iterable[Split] | None"
 
 
 def make_splits(cv: Any, rows: Sample, n_given: int, random_state: Seed) -> tuple[list[Split], str]:
@@ -18,6 +23,8 @@ def make_splits(cv: Any, rows: Sample, n_given: int, random_state: Seed) -> tupl
     if isinstance(cv, Integral | float | str) or cv is None:
         n_folds: Any = 5 if cv is None else cv
         check_integer("cv", n_folds, 2)
+        with suppress(ValueError):  # a table that only the user's own pipeline can read
+            rows = rows.with_originals()
         positions = stratified_positions(coarse_strata(rows), random_state)
         fold = (positions * n_folds).astype(int)
         splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(n_folds)]
