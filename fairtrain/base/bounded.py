@@ -7,7 +7,9 @@ breaks the bound, the first such model must pass its test, so the whole procedur
 often than one test does (fixed-sequence testing).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 import numpy as np
@@ -15,7 +17,7 @@ import numpy as np
 from ..data.sample import Sample
 from ..exceptions import BoundNotMetError
 from ..parity.bound import Bound
-from ..parity.certify import certifies, evidence_of, too_few_rows
+from ..parity.certify import Tabulate, certifies, evidence_of, too_few_rows
 from ..parity.constraints import Tables, tightened, violation
 from ..parity.costs import Costs
 from ..parity.criteria import Criterion, gaps, quotient
@@ -81,34 +83,46 @@ def meet_bound(
 
     ``hint`` is a cause of a poor model that only the learner can know.
     """
-    costs, held_out, met = training.costs, training.held_out, None
-    for share in (1.0,) if held_out is None else _SHARES:
-        attempt = training.attempt(bound, share)
-        if fault := _fault(attempt, bound, share, costs):
-            continue
-        if held_out is None or confidence is None:
-            met = attempt
-            break
-        evidence = evidence_of(held_out, training.held_out_decisions(attempt.model))
-        failed = [x for x in evidence if not certifies(bound.constraints(x), confidence, x)]
-        if failed and met is None:
-            error = too_few_rows(bound, confidence, held_out, failed[0])
-            raise BoundNotMetError(
-                f"{error} {hint or cutoff_advice(attempt.unconstrained[0], costs)}".strip()
-            )
-        if failed:
-            break
-        met = attempt
-    last = met or attempt
-    if held_out is None or met is None:
+    costs, held_out = training.costs, training.held_out
+    last, fault, refused = fixed_sequence(training, bound, confidence, partial(_fault, costs=costs))
+    if refused is not None:
+        assert held_out is not None and confidence is not None
+        error = too_few_rows(bound, confidence, held_out, refused)
+        raise BoundNotMetError(
+            f"{error} {hint or cutoff_advice(last.unconstrained[0], costs)}".strip()
+        )
+    if held_out is None or fault:
         warn_small_groups(last.sample, last.tables, bound)
     advice = hint or likely_cause(last.sample, last.tables, last.unconstrained, bound, costs)
-    if met is None:
+    if fault:
         raise BoundNotMetError(
             f"Found no model that meets {bound} on {training.rows_name}. {fault} {advice}"
         )
-    warn_if_useless(met.tables[0], met.unconstrained[0], costs, advice)
-    return met
+    warn_if_useless(last.tables[0], last.unconstrained[0], costs, advice)
+    return last
+
+
+def fixed_sequence(
+    training: BoundedTraining[Model],
+    bound: Bound,
+    confidence: float | None,
+    fault_of: Callable[[Attempt[Model], Bound, float], str],
+    tabulate: Tabulate = Sample.tables,
+) -> tuple[Attempt[Model], str, Tables | None]:
+    """The attempt to keep; or else the last one, with its fault or the tables that refused it."""
+    held_out, met = training.held_out, None
+    for share in (1.0,) if held_out is None else _SHARES:
+        attempt = training.attempt(bound, share)
+        if fault := fault_of(attempt, bound, share):
+            continue
+        if held_out is not None and confidence is not None:
+            evidence = evidence_of(held_out, training.held_out_decisions(attempt.model), tabulate)
+            if failed := [
+                x for x in evidence if not certifies(bound.constraints(x), confidence, x)
+            ]:
+                return (met, "", None) if met else (attempt, "", failed[0])
+        met = attempt
+    return (met, "", None) if met else (attempt, fault, None)
 
 
 def _fault(attempt: Attempt[Model], bound: Bound, share: float, costs: Costs) -> str:

@@ -15,7 +15,7 @@ from .tables import Matrix
 
 # With fewer distinct values, a column of numbers or of codes may list kinds and not people.
 _FEWEST_NUMBERS, _FEWEST_CODES = 20, 100
-_MOST_COPIED = 0.02  # a value on a larger share of the rows is no one person's
+MOST_COPIED = 0.02  # a value on a larger share of the rows is no one person's
 
 
 class Copies:
@@ -90,7 +90,7 @@ class Copies:
         What counts as a copy here is wider than in ``originals``: a false one only hides a value.
         """
         counts = np.bincount(codes)
-        is_small = (counts >= FEWEST_ROWS) & (counts <= _MOST_COPIED * len(codes))
+        is_small = (counts >= FEWEST_ROWS) & (counts <= MOST_COPIED * len(codes))
         if not is_small.any():
             return counts
         rows = np.flatnonzero(is_small.take(codes))

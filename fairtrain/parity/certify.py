@@ -1,7 +1,8 @@
 """The rows that ``confidence`` sets aside, and the test of a model on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from .constraints import Constraint, Tables, tightened
 from .criteria import RATES, gaps
 from .intervals import worst_case_gaps
 from .uncertainty import effective_share
+
+Tabulate: TypeAlias = Callable[[Sample, np.ndarray], Tables]
 
 _CERTIFYING_SHARE = 0.4  # the test needs more rows than the fit does, for its error to be small
 
@@ -41,7 +44,7 @@ def set_aside(
         parts = [sample.take(np.flatnonzero(x)) for x in (~is_held, is_held)]
         if sample.originals is None:
             parts[1] = replace(parts[1], weight=None)
-    if np.unique(parts[0].positive).size < 2 or not len(parts[1]):
+    if np.unique(parts[0].positive).size < len(sample.classes) or not len(parts[1]):
         raise BoundNotMetError(f"{len(sample)} rows are too few to set some aside for confidence.")
     return parts[0], parts[1]
 
@@ -68,24 +71,27 @@ def _check_weights(sample: Sample) -> None:
         )
 
 
-def evidence_of(held_out: Sample, decisions: np.ndarray) -> list[Tables]:
+def evidence_of(
+    held_out: Sample, decisions: np.ndarray, tabulate: Tabulate = Sample.tables
+) -> list[Tables]:
     """The tables that must each pass the test, in independent rows.
 
     Copies count once. If some rows have more of them, the population may be that of the originals,
     as after oversampling, or that of the rows as given, as with a survey's weights: so both are.
+    ``tabulate`` may give a stack of tables for each partition.
     """
     if held_out.originals is None:
-        return [held_out.tables(decisions)]
+        return [tabulate(held_out, decisions)]
     numbers = pd.factorize(held_out.originals)[0]
     firsts, copies = first_rows(numbers), np.bincount(numbers, held_out.weight)
     distinct, decisions = held_out.outcomes.take(firsts), decisions[firsts]
     once, weighted, squares = (
-        replace(distinct, weight=x).tables(decisions) for x in (None, copies, copies**2)
+        tabulate(replace(distinct, weight=x), decisions) for x in (None, copies, copies**2)
     )
     if not np.ptp(copies):
         return [once]
     sizes = [
-        np.fmin.reduce([effective_share(rate, *pair) for rate in RATES.values()])
+        np.fmin.reduce(np.vstack([effective_share(rate, *pair) for rate in RATES.values()]))
         for pair in zip(weighted, squares, strict=True)
     ]
     return [
