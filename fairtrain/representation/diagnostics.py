@@ -16,7 +16,7 @@ from .rows import DistinctRows
 _COLLAPSED = 0.01  # a range of memberships
 _NOTABLE_GAP = 0.05  # beyond the bound; ordinary data of a few thousand rows stay below it
 _SMALL_GROUP = 50
-_REMEDY = "Lower fairness_weight, raise C, or merge small groups."
+REMEDY = "Lower fairness_weight, raise C, or merge small groups."
 
 
 def warn_of_soft_assignment() -> None:
@@ -67,14 +67,13 @@ def warn_unless_converged(converged: bool, max_iter: int) -> None:
 def warn_if_memberships_collapsed(members: np.ndarray) -> None:
     if np.ptp(members, axis=0).max() < _COLLAPSED:
         warn(
-            "The representation has collapsed: all rows have nearly the same memberships. "
-            + _REMEDY
+            "The representation has collapsed: all rows have nearly the same memberships. " + REMEDY
         )
 
 
 def warn_if_decisions_collapsed(decisions: np.ndarray) -> None:
     if decisions.all() or not decisions.any():
-        warn("The decisions have collapsed: every training row gets the same one. " + _REMEDY)
+        warn("The decisions have collapsed: every training row gets the same one. " + REMEDY)
 
 
 def warn_of_remaining_gap(difference: float) -> None:

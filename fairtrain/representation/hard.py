@@ -1,7 +1,7 @@
 """The fit with one prototype for each row: summarise the rows, grow a tree, check it, store it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -9,13 +9,12 @@ import numpy as np
 from scipy.special import entr
 from sklearn.utils import check_random_state
 
-from ..base.bounded import _SHARES, Attempt
+from ..base.bounded import Attempt, fixed_sequence
 from ..data.sample import Sample
 from ..data.standardised import Standardised
 from ..exceptions import BoundNotMetError
 from ..parity.bound import Bound
-from ..parity.certify import certifies
-from ..parity.constraints import violation
+from ..parity.constraints import tightened, violation
 from ..parity.costs import Costs
 from ..parity.diagnostics import reported_gaps, warn_if_useless, warn_small_groups
 from .averages import mean_rows
@@ -30,6 +29,7 @@ from .strata import Strata
 from .summary import Summary
 from .tree import Tree, grow, held_by
 
+_ADVICE = "For a rare label, use predict_proba. Else loosen the bound or merge small groups."
 _LABEL_MARGIN = 1e-12  # keeps the log-odds finite, and a tie on the negative side
 
 
@@ -129,23 +129,21 @@ def fit_hard(model: Any, prepared: PrototypeRows, on_step: Callable[[], Any]) ->
 def _meet(
     training: TreeTraining, bound: RepresentationBound, confidence: float | None
 ) -> Attempt[Division]:
-    if (held_out := training.held_out) is not None and confidence is not None:
-        passed = None
-        for share in _SHARES:
-            attempt = training.attempt(bound, share)
-            prototypes = training.held_out_decisions(attempt.model)
-            tables = prototype_tables(replace(held_out, weight=None), prototypes)
-            if not certifies(bound.constraints(tables), confidence, tables):
-                break
-            passed = attempt
-        if passed is None:
-            raise BoundNotMetError(bound.refusal(confidence, len(held_out), tables))
-        return passed
-    found = training.attempt(bound, 1.0)
-    warn_small_groups(found.sample, training.free_tables, bound)
-    warn_of_chance_gap(found.sample, found.tables, bound)
-    if violation(bound.constraints(found.tables), found.tables) > 0:
-        raise BoundNotMetError("Found no representation that meets the bound.")
+    def fault_of(attempt: Attempt[Division], _: Bound, share: float) -> str:
+        if violation(tightened(bound.constraints(attempt.tables), share), attempt.tables) <= 0:
+            return ""
+        return f"The best reached a largest difference of {bound.largest(attempt.tables):.4g}."
+
+    found, fault, refused = fixed_sequence(training, bound, confidence, fault_of, prototype_tables)
+    if fault:
+        raise BoundNotMetError(
+            f"Found no prototypes that meet {bound} on {training.rows_name}. {fault}"
+        )
+    if training.held_out is None or confidence is None:
+        warn_small_groups(found.sample, found.unconstrained, bound)
+        warn_of_chance_gap(found.sample, found.tables, bound)
+    elif refused is not None:
+        raise BoundNotMetError(bound.refusal(confidence, len(training.held_out), refused))
     return found
 
 
@@ -176,7 +174,7 @@ def _describe_labels(
     labels[np.abs(labels - 0.5) < _LABEL_MARGIN] = 0.5 - _LABEL_MARGIN
     tables = sample.tables((labels > 0.5)[prototypes])
     if bound.stated or training.model.fairness_weight:
-        warn_if_useless(tables[0], training.free_tables[0], training.costs)
+        warn_if_useless(tables[0], training.free_tables[0], training.costs, _ADVICE)
     difference, ratio = reported_gaps(sample, tables, bound.rates)
     return {
         "prototype_labels_": labels,

@@ -38,6 +38,8 @@ def fit_logistic(
 
     ``targets`` has each row's weight in each class, and adds up to 1.
     """
+    if len(targets) == 1:
+        return Logistic(np.zeros((0, points.matrix.shape[1])), np.zeros(0), 0)
     shares = np.maximum(targets.sum(axis=1), 1e-12)
     whitening = _whitening(points, columns, ridge)
     # A rare class has little curvature, and takes longer steps.

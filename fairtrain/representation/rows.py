@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..data.columns import FEWEST_ROWS, are_repeats
+from ..data.copies import MOST_COPIED
 from ..data.sample import Sample
 from ..data.standardised import Standardised
 from ..utils.threads import map_blocks, product
@@ -20,7 +21,6 @@ _KEPT_ENTRIES = 2**25
 _FEWEST_SAMPLED_ROWS = 256  # of each cell
 # A prototype of twice the fewest rows that may share a stored value has a majority of that many.
 FEWEST_PEOPLE = 2 * FEWEST_ROWS
-MOST_COPIED = 0.02
 
 
 @dataclass(frozen=True)

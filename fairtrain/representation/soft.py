@@ -10,6 +10,7 @@ from ..parity.costs import Costs
 from ..parity.criteria import rates_of
 from ..parity.diagnostics import may_be_useless, reported_gaps, warn_if_useless
 from .diagnostics import (
+    REMEDY,
     warn_if_decisions_collapsed,
     warn_if_memberships_collapsed,
     warn_of_remaining_gap,
@@ -72,7 +73,7 @@ def _describe_labels(
     if fit.fairness_weight and may_be_useless(tables[0], Costs()):
         # Only this table's accuracy is read. Single-precision rounding is not a gain.
         accuracy = solve(model, prepared, 0.0).accuracy - 1e-5
-        warn_if_useless(tables[0], np.array([[accuracy, 1 - accuracy, 0, 0]]), Costs())
+        warn_if_useless(tables[0], np.array([[accuracy, 1 - accuracy, 0, 0]]), Costs(), REMEDY)
     warn_if_decisions_collapsed(decisions)
     if model.fairness_weight == "auto" and misses_parity(fit, prepared.rows):
         warn_of_remaining_gap(difference)

@@ -124,6 +124,8 @@ def _tied_columns(points: Points, targets: np.ndarray, sizes: np.ndarray) -> np.
 
     Columns of noise would let a split meet the bound on the training rows and on no others.
     """
+    if len(sizes) < 2:  # the others were all set aside
+        return np.arange(1)
     means = points.sums((targets / targets.sum(axis=1, keepdims=True)).astype(points.dtype))
     means -= sizes @ means / sizes.sum()
     variances = points.column_squares(targets.sum(axis=0)) + 1e-12

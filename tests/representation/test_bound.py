@@ -60,10 +60,29 @@ def test_a_certified_bound_holds_in_the_population(prediction_weight):
         max_difference=0.1, confidence=0.95, prediction_weight=prediction_weight
     ).fit(X, y, sensitive_features=group)
     assert len(model.prototypes_) == 10
-    assert 0.03 < largest_gap(model.transform(X_new).argmax(axis=1), group_new) < 0.1
+    gap = largest_gap(model.transform(X_new).argmax(axis=1), group_new)
+    assert 0.03 * prediction_weight < gap < 0.1  # only the label pulls towards the group
 
 
 def test_too_few_rows_to_certify_are_an_error_that_says_what_would_do():
     X, y, group = population(1000)
     with pytest.raises(BoundNotMetError, match=r"Too few rows.*could certify.*n_prototypes"):
         LearnedFairRepresentation(confidence=0.95).fit(X, y, sensitive_features=group)
+
+
+def test_copies_are_no_further_evidence():
+    X, y, group = population(1500)
+    model = LearnedFairRepresentation(max_difference=0.06, confidence=0.95)
+    for n_copies in (20, np.where(y, 40, 20)):
+        rows = np.repeat(np.arange(1500), n_copies)
+        with pytest.raises(BoundNotMetError, match="Too few rows"):
+            model.fit(X[rows], y[rows], sensitive_features=group[rows])
+    model.set_params(max_difference=0.4).fit(X[rows], y[rows], sensitive_features=group[rows])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_group_that_falls_wholly_on_one_side_of_the_split_is_refused(seed):
+    X, y, _ = population(500)
+    model = LearnedFairRepresentation(confidence=0.95, random_state=seed)
+    with pytest.raises(BoundNotMetError, match="Too few rows"):
+        model.fit(X, y, sensitive_features=np.arange(500) == 0)
