@@ -83,6 +83,20 @@ def prepare_inputs(estimator: BaseEstimator, sample: Sample) -> Inputs:
     return Inputs(estimator, _matrix(features, layout), {**schema, "layout": layout})
 
 
+def estimator_input(X: Table, schema: Schema) -> Any:
+    """The feature columns of new rows, in the form that ``prepare_inputs`` chose."""
+    if "categories" not in schema:
+        return X
+    given = encode_with_nan(X, schema)
+    features = completed(given)
+    if "layout" in schema:
+        return _matrix(features, schema["layout"])
+    if features is given:
+        return X
+    names = schema["names"] and column_names(X) if is_frame(X) else None
+    return pd.DataFrame(features.numeric, columns=names) if names else features.numeric
+
+
 def _check_needs_no_groups(estimator: BaseEstimator, schema: Schema) -> None:
     """Refuse one of our learners that would look for the groups, and not be given them."""
     names = schema["names"] or range(schema["width"])
@@ -134,17 +148,7 @@ class Baseline(MetaEstimatorMixin, ClassifierMixin, Learner):
 
     def _estimator_input(self, X: Table) -> Any:
         """New rows as the wrapped estimator got the training rows."""
-        X = self._feature_columns(X)
-        if "categories" not in self._schema:
-            return X
-        given = encode_with_nan(X, self._schema)
-        features = completed(given)
-        if "layout" in self._schema:
-            return _matrix(features, self._schema["layout"])
-        if features is given:
-            return X
-        names = self._schema["names"] and column_names(X) if is_frame(X) else None
-        return pd.DataFrame(features.numeric, columns=names) if names else features.numeric
+        return estimator_input(self._feature_columns(X), self._schema)
 
     def encode(self, X: Table) -> Any:
         """New rows in a form that each model of one sweep takes in place of ``X``."""

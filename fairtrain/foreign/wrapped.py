@@ -68,23 +68,38 @@ def fit_clone(estimator: BaseEstimator, X: Table, y: np.ndarray, weight: np.ndar
     return model
 
 
-def scores_of(model: BaseEstimator, X: Table, classes: Any, pos_label: Label) -> np.ndarray:
-    """A number for each row that rises with the evidence for ``pos_label``."""
+def _known_labels(model: BaseEstimator, classes: Any) -> list[Label]:
     known = list(getattr(model, "classes_", classes))
     if set(known) != set(classes):
         raise ValueError(
             f"The scorer was fitted on the labels {listing(np.array(known, object))}, but y has "
             f"{listing(classes.tolist())}. Use the same labels."
         )
+    return known
+
+
+def chances_of(model: BaseEstimator, X: Table, classes: Any, pos_label: Label) -> np.ndarray:
+    """Each row's probability of ``pos_label``."""
+    column = _known_labels(model, classes).index(pos_label)
+    return _finite(np.asarray(model.predict_proba(X))[:, column])
+
+
+def scores_of(model: BaseEstimator, X: Table, classes: Any, pos_label: Label) -> np.ndarray:
+    """A number for each row that rises with the evidence for ``pos_label``."""
+    known = _known_labels(model, classes)
     sign = 1 if known[1] == pos_label else -1
     if hasattr(model, "decision_function"):  # first, as probabilities round to ties near 0 and 1
         scores = sign * np.asarray(model.decision_function(X), dtype=float)
     elif hasattr(model, "predict_proba"):
-        scores = np.asarray(model.predict_proba(X))[:, known.index(pos_label)]
+        scores = chances_of(model, X, classes, pos_label)
     elif hasattr(model, "classes_"):
         scores = np.asarray(model.predict(X)) == pos_label
     else:  # a regressor of the labels
         scores = sign * np.asarray(model.predict(X), dtype=float)
+    return _finite(scores)
+
+
+def _finite(scores: np.ndarray) -> np.ndarray:
     scores = np.asarray(scores, dtype=float).ravel()
     if not np.isfinite(scores).all():
         n_bad = np.count_nonzero(~np.isfinite(scores))
