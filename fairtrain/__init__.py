@@ -3,7 +3,7 @@
 __version__ = "0.1.0"
 
 from .base.sweeps import Sweepable
-from .boosting import FairGradientBoostingClassifier
+from .boosting import FairCorrectionClassifier, FairGradientBoostingClassifier
 from .causal import CounterfactualResiduals
 from .evaluation import (
     Audit,
@@ -31,6 +31,7 @@ __all__ = [
     "Comparison",
     "CounterfactualResiduals",
     "CovarianceLogisticRegression",
+    "FairCorrectionClassifier",
     "FairGradientBoostingClassifier",
     "FairLogisticRegression",
     "FairnessWarning",

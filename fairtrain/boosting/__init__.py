@@ -1,5 +1,6 @@
-"""Gradient-boosted trees under a fairness bound."""
+"""Gradient-boosted trees under a fairness bound, and their corrections around any classifier."""
 
 from .classifier import FairGradientBoostingClassifier
+from .wrapper import FairCorrectionClassifier
 
-__all__ = ["FairGradientBoostingClassifier"]
+__all__ = ["FairCorrectionClassifier", "FairGradientBoostingClassifier"]

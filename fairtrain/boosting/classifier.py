@@ -1,44 +1,62 @@
 """Gradient-boosted trees under a bound in the reported metric."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_random_state
 
-from ..base.bounded import checked_bound, meet_bound
-from ..base.classifier import ScoringClassifier
-from ..base.learner import NEEDS_GROUPS
 from ..data.columns import Column, Columns, Label
 from ..data.features import Features
+from ..data.sample import Sample
 from ..data.schema import Schema, column_name, feature_positions
 from ..data.tables import GroupData, Table
-from ..parity.bound import Bound
-from ..parity.certify import set_aside
 from ..parity.costs import ClassWeight, Costs
 from ..parity.criteria import Criterion, quotient
-from ..parity.diagnostics import check_comparable, reported_gaps
-from ..utils.parameters import Seed, check_flags, check_integer, check_number
+from ..utils.parameters import Seed, check_integer, check_number
+from .base import CorrectedClassifier
+from .counts import n_observations
+from .folds import Schedule
 from .inputs import categorical_columns, learn_columns, monotone_directions, tree_matrix
-from .solver import BoostSolver, Schedule
-from .training import BoostTraining
-from .trees import BinnedRows, import_lightgbm, leaves_for, on_threads, parsed, raw_scores
+from .label_trees import LabelTrees, folds_for
+from .model_text import weighted_sum
+from .rows import TreeRows, default_parameters
+from .training import Corrected, CorrectedTraining
+from .trees import import_lightgbm, parsed, raw_scores
+
+_CORRECTION_SHARE = 0.6  # the most trees in all corrections, for each allowed on the labels
+
+
+class BoostTraining(CorrectedTraining[LabelTrees]):
+    def text(self, model: Corrected[LabelTrees]) -> str:
+        """The folds' mean as one LightGBM model of ``classes_[1]``."""
+        mixture, ensembles, sign = model.mixture, model.solver.labels.ensembles, self.sample.sign
+        terms = [
+            (ensemble, sign * weight)
+            for fold, first in enumerate(ensembles)
+            for ensemble, weight in [(first, mixture.scale / len(ensembles)), *mixture.terms(fold)]
+        ]
+        return weighted_sum(terms, sign * mixture.offset, self.rows.columns)
+
+    def log_odds(self, model: Corrected[LabelTrees], sample: Sample) -> np.ndarray:
+        matrix = tree_matrix(sample.encode(self.rows.features.schema))
+        return raw_scores(self.text(model), matrix, self.schedule.n_threads)
 
 
 @dataclass(repr=False, eq=False)
-class FairGradientBoostingClassifier(ScoringClassifier):
+class FairGradientBoostingClassifier(CorrectedClassifier):
     """One LightGBM model whose decisions meet a bound on rows that its trees were not fitted to.
 
     Trees can meet any bound on their own rows by heart. So ``fit`` grows them in a few folds, meets
     the bound with each row decided by the fold that did not see it, and returns the folds' mean.
     It raises ``BoundNotMetError`` if it cannot. If the unconstrained trees meet the bound, they are
     returned. ``predict`` is deterministic and needs no group. Categories and missing values are
-    handled natively. A row stays in one fold whatever its weight, so expand a table of counts into
-    its rows first. Needs the ``boosting`` extra.
+    handled natively. A table of counts gives the model of its rows, and copies of one observation
+    stay in one fold. Needs the ``boosting`` extra.
 
     Parameters
     ----------
@@ -94,6 +112,8 @@ class FairGradientBoostingClassifier(ScoringClassifier):
         The gaps on the rows that carry the bound, each decided by the trees that did not see it.
         The model was chosen to meet the bound there, so they are not held-out estimates. The ratio
         is NaN if the labels leave ``pos_label`` open.
+    train_difference_, train_ratio_ : float
+        The gaps of ``predict`` on the rows that it was fitted to. The bound is not on these.
     n_folds_ : int
         The folds that the model averages; 1 if a part of the rows was held out of all trees.
     n_estimators_ : int
@@ -105,6 +125,12 @@ class FairGradientBoostingClassifier(ScoringClassifier):
     See Also
     --------
     FairLogisticRegression : The same bound with a linear model.
+    FairCorrectionClassifier : The same corrections around any classifier.
+
+    References
+    ----------
+    Menon and Williamson (2018), "The cost of fairness in binary classification", for the form of
+    the best rule that does not see the group.
 
     Examples
     --------
@@ -115,9 +141,6 @@ class FairGradientBoostingClassifier(ScoringClassifier):
     >>> model.fit(X, y, sensitive_features=age).validation_difference_ <= 0.05
     True
     """
-
-    __metadata_request__fit: ClassVar = NEEDS_GROUPS
-    sweep_parameters = ("max_difference", "min_ratio")
 
     criterion: Criterion = "demographic_parity"
     max_difference: float | None = None
@@ -147,51 +170,35 @@ class FairGradientBoostingClassifier(ScoringClassifier):
     missing_groups: str = "raise"
     pos_label: Label = None
 
-    def _bound(self) -> Bound:
-        limits = self.criterion, self.max_difference, self.min_ratio
-        return checked_bound(*limits, self.threshold, self.confidence)
-
     def _check_parameters(self) -> None:
-        import_lightgbm()
+        super()._check_parameters()
         check_integer("n_estimators", self.n_estimators, 1)
         least = {"early_stopping_rounds": 1, "num_leaves": 2, "min_child_samples": 1}
-        for name, low in (least | {"max_depth": -1, "n_jobs": -1}).items():
+        for name, low in (least | {"max_depth": -1}).items():
             if vars(self)[name] is not None:
                 check_integer(name, vars(self)[name], low)
-        if self.validation_fraction is not None:
-            check_number("validation_fraction", self.validation_fraction, 0, 1, ends="()")
         check_number("learning_rate", self.learning_rate, 0, ends="()")
         check_number("subsample", self.subsample, 0, 1, ends="(]")
         if self.colsample_bytree is not None:
             check_number("colsample_bytree", self.colsample_bytree, 0, 1, ends="(]")
         for name in ("reg_alpha", "reg_lambda"):
             check_number(name, vars(self)[name], 0, ends="[)")
-        check_flags(progress=self.progress)
-
-    @property
-    def _n_threads(self) -> int:
-        return effective_n_jobs(self.n_jobs) if self.n_jobs else 0
 
     def _tree_parameters(self, n_rows: int, schema: Schema, seed: int) -> dict[str, Any]:
-        n_columns = len(feature_positions(schema))
-        parameters: dict[str, Any] = {
-            "num_leaves": self.num_leaves or leaves_for(n_rows),
+        given: dict[str, Any] = {
+            "num_leaves": self.num_leaves,
             "max_depth": self.max_depth or -1,
-            "min_data_in_leaf": self.min_child_samples or int(np.clip(n_rows // 20, 1, 10)),
-            # LightGBM ignores levels with fewer rows than these, which in a small table is most.
-            "cat_smooth": float(np.clip(n_rows / 500, 2, 50)),
-            "min_data_per_group": int(np.clip(n_rows // 50, 5, 100)),
+            "min_data_in_leaf": self.min_child_samples,
             "bagging_fraction": self.subsample,
             "bagging_freq": int(self.subsample < 1),
-            "feature_fraction": self.colsample_bytree or float(np.clip(4 / n_columns, 0.6, 1)),
+            "feature_fraction": self.colsample_bytree,
             "lambda_l1": self.reg_alpha,
             "lambda_l2": self.reg_lambda,
-            "seed": seed,
         }
         if self.monotone_constraints is not None:
-            directions = monotone_directions(self.monotone_constraints, schema)
-            parameters["monotone_constraints"] = directions
-        return parameters
+            given["monotone_constraints"] = monotone_directions(self.monotone_constraints, schema)
+        defaults = default_parameters(n_rows, len(feature_positions(schema)), seed)
+        return defaults | {name: value for name, value in given.items() if value is not None}
 
     def prepare(
         self,
@@ -202,40 +209,38 @@ class FairGradientBoostingClassifier(ScoringClassifier):
         sensitive_features: GroupData | None = None,
     ) -> BoostTraining:
         """Read the rows, and grow the labels' trees: the part of ``fit`` that a sweep shares."""
-        self._check_parameters()
-        bound, random = self._bound(), check_random_state(self.random_state)
-        needs_pos_label = bound.needs_pos_label or self.threshold != 0.5
-        sample = self._read(
-            X, sample_weight, needs_pos_label, y=y, sensitive_features=sensitive_features
+        random = check_random_state(self.random_state)
+        sample, held_out = self._read_rows(
+            X, sample_weight, random, y=y, sensitive_features=sensitive_features
         )
-        check_comparable(sample, bound.rates)
-        sample, held_out = set_aside(sample, self.confidence, random)
-        features, columns = learn_columns(sample)
-        parameters = self._tree_parameters(len(sample), features.schema, random.randint(2**31 - 1))
-        matrix, categorical = tree_matrix(features), categorical_columns(features.schema)
-        rows = on_threads(self._n_threads, lambda: BinnedRows(matrix, categorical, parameters))
-        growth = self.n_estimators, float(self.learning_rate), self.early_stopping_rounds
-        schedule = Schedule(*growth, self.validation_fraction, self._n_threads, self.progress)
+        (features, columns), n_rows = learn_columns(sample), n_observations(sample)
+        parameters = self._tree_parameters(n_rows, features.schema, random.randint(2**31 - 1))
+        rows = TreeRows.of(features, columns, parameters, self._n_threads)
+        schedule = Schedule(
+            n_folds=folds_for(n_rows, self.n_estimators),
+            validation_fraction=self.validation_fraction,
+            n_correction_trees=_CORRECTION_SHARE * self.n_estimators,
+            stops_early=self.early_stopping_rounds is not None,
+            n_threads=self._n_threads,
+            progress=self.progress,
+        )
         costs = Costs.read(sample, self.threshold, self.class_weight)
-        solver = BoostSolver(rows, sample.outcomes, bound.rates, costs, schedule)
-        return BoostTraining(features.schema, columns, solver, costs, held_out)
+        grow = partial(
+            LabelTrees.grow,
+            costs=costs,
+            n_trees=self.n_estimators,
+            learning_rate=float(self.learning_rate),
+            patience=self.early_stopping_rounds,
+        )
+        return BoostTraining(sample, held_out, costs, self._bound().rates, rows, schedule, grow)
 
     def fit_prepared(self, prepared: BoostTraining) -> Self:
         """Solve, check and store: the rest of ``fit``."""
-        bound, sample = self._bound(), prepared.solver.sample
-        met = meet_bound(prepared, bound, self.confidence)
-        self._remember(sample, prepared.schema)
-        self._model, self._cutoff = met.model.text, sample.sign * prepared.costs.cutoff
-        self.validation_difference_, self.validation_ratio_ = reported_gaps(
-            sample, met.tables, bound.rates
-        )
-        self.n_folds_, self.n_estimators_ = met.model.n_folds, met.model.n_label_trees
+        model = self._meet_bound(prepared, prepared.rows.features.schema)
+        self._model = prepared.text(model)
+        self.n_estimators_ = sum(ensemble.n_trees for ensemble in model.solver.labels.ensembles)
         self.n_trees_ = self._model.count("\nTree=")
         return self
-
-    def default_sweep(self, prepared: BoostTraining, n_points: int) -> tuple[str, list[float]]:
-        """The bound, from none to a tight one."""
-        return self._bound().sweep(prepared.solver.free_tables, n_points)
 
     def _log_odds(self, features: Features) -> np.ndarray:
         return raw_scores(self._model, tree_matrix(features), self._n_threads)

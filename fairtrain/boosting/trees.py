@@ -13,9 +13,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 from threadpoolctl import ThreadpoolController
 
 from ..utils.threads import Result
+
+Tick = Callable[[int], None]  # counts trees for a progress bar, and raises if the fit must stop
 
 
 def import_lightgbm() -> Any:
@@ -23,7 +26,7 @@ def import_lightgbm() -> Any:
         import lightgbm
     except ImportError as error:
         raise ImportError(
-            "Fair boosting needs LightGBM, the extra fairtrain[boosting]: pip install lightgbm"
+            "The corrections need LightGBM, the extra fairtrain[boosting]: pip install lightgbm"
         ) from error
     return lightgbm
 
@@ -75,10 +78,7 @@ def raw_scores(model: str, matrix: Any, n_threads: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """LightGBM's text of some trees, and their output for every row, fitted or held.
-
-    The output of the binary objective is a probability.
-    """
+    """LightGBM's text of some trees, and their raw score for every row, fitted or held."""
 
     text: str
     n_trees: int
@@ -101,15 +101,14 @@ class BinnedRows:
         self._rows = dataset(matrix, categorical_feature=categorical, params=self.parameters)
         self._rows.construct()
 
-    def grower(self, held: np.ndarray, learning_rate: float) -> "Grower":
+    def grower(self, held: np.ndarray) -> "Grower":
         is_held = np.zeros(self._rows.num_data(), dtype=bool)
         is_held[held] = True
         parts = [np.flatnonzero(~is_held), np.flatnonzero(is_held)]
         subsets = [self._rows.subset(part.tolist()).construct() for part in parts]
         # LightGBM fails on a subsample of less than a row.
         bagging = min(max(self.parameters["bagging_fraction"], 2 / len(parts[0])), 1.0)
-        own = {"learning_rate": learning_rate, "bagging_fraction": bagging}
-        return Grower(parts, subsets, self.parameters | own)
+        return Grower(parts, subsets, self.parameters | {"bagging_fraction": bagging})
 
 
 @dataclass(frozen=True)
@@ -126,20 +125,22 @@ class Grower:
         weight: np.ndarray | None,
         n_rounds: int,
         patience: int | None,
-        on_round: Callable[[], Any],
+        tick: Tick,
+        start: np.ndarray | None = None,
         **parameters: Any,
     ) -> Ensemble:
-        """Boost, and with ``patience`` keep the round with the least loss on the held rows."""
+        """Boost from the scores ``start``. With ``patience``, keep the held rows' best round."""
         for part, subset in zip(self.parts, self.subsets, strict=True):
             subset.set_label(target[part])
             subset.set_field("weight", None if weight is None else weight[part])
+            subset.set_field("init_score", None if start is None else start[part])
         parameters = self.parameters | parameters
         booster = import_lightgbm().Booster(parameters, self.subsets[0])
         booster.add_valid(self.subsets[1], "held")
         least, best = np.inf, 0
         for n_trees in range(1, n_rounds + 1):
             booster.update()
-            on_round()
+            tick(1)
             loss = booster.eval_valid()[0][2] if patience else -n_trees
             if loss < least:
                 least, best = loss, booster.current_iteration()
@@ -150,6 +151,8 @@ class Grower:
         output = np.empty(len(target))
         for part, values in zip(self.parts, _outputs(booster), strict=True):
             output[part] = values
+        if parameters["objective"] == "binary":
+            output = logit(np.clip(output, 1e-300, 1 - 1e-16))
         return Ensemble(booster.model_to_string(), best, parameters["learning_rate"], output)
 
 

@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss
 from fairtrain import BoundNotMetError, FairnessWarning
 from fairtrain import FairGradientBoostingClassifier as Model
 from fairtrain.boosting.folds import held_parts
+from fairtrain.boosting.label_trees import folds_for
 from fairtrain.data.groups import read_groups
 from fairtrain.data.sample import Sample
 from fairtrain.datasets import load_adult
@@ -22,11 +23,13 @@ lightgbm = pytest.importorskip("lightgbm")
 pytestmark = pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
 
 
-def split(y, groups, fraction=None, n_trees=600):
+def split(y, groups, fraction=None):
     """The rows that each fold holds under random_state=0."""
     seed = np.random.RandomState(0).randint(2**31 - 1)
     targets = Sample(y == 1, None, read_groups(groups))
-    return held_parts(targets, rates_of("demographic_parity"), fraction, n_trees, seed)
+    return held_parts(
+        targets, rates_of("demographic_parity"), fraction, folds_for(len(y), 600), seed
+    )
 
 
 def held_decisions(model, X, y, groups, weight):
@@ -35,11 +38,14 @@ def held_decisions(model, X, y, groups, weight):
     solver = task.solver if model.n_folds_ == len(task.solver.folds) else task._without_folds
     mixture = solver.solve(model._bound().constraints(solver.free_tables))
     scores = np.empty((model.n_folds_, len(y)))
-    for row, fold in zip(scores, solver.folds, strict=True):
-        boosters = [lightgbm.Booster(model_str=each.text) for each in fold.ensembles]
-        row[:] = mixture.scores(np.column_stack([b.predict(X, raw_score=True) for b in boosters]))
+    for row, first, others in zip(
+        scores, solver.labels.ensembles, mixture.corrections, strict=True
+    ):
+        boosters = [lightgbm.Booster(model_str=each.text) for each in (first, *others)]
+        columns = np.column_stack([booster.predict(X, raw_score=True) for booster in boosters])
+        row[:] = columns @ [mixture.scale, *mixture.weights] + mixture.offset
     np.testing.assert_allclose(expit(scores.mean(axis=0)), model.predict_proba(X)[:, 1])
-    held = [fold.held for fold in solver.folds]
+    held = solver.folds.parts
     own = np.concatenate([row[rows] for row, rows in zip(scores, held, strict=True)])
     return np.concatenate(held), (expit(own) > model.threshold).astype(int)
 
@@ -76,6 +82,10 @@ def test_the_bound_holds_on_the_validation_rows(
     }
     assert parity_difference(**rows) <= bound.get("max_difference", 1)
     assert parity_difference(**rows) == pytest.approx(model.validation_difference_)
+    own = rows | {"y_true": y, "y_pred": model.predict(X), "sample_weight": weight}
+    own["sensitive_features"] = groups
+    assert model.train_difference_ == pytest.approx(parity_difference(**own), nan_ok=True)
+    assert model.train_ratio_ == pytest.approx(parity_ratio(**own), nan_ok=True)
     if "min_ratio" in bound:
         assert model.validation_ratio_ == pytest.approx(parity_ratio(**rows))
         assert parity_ratio(**rows) >= 0.8
@@ -178,7 +188,7 @@ def test_many_columns_bounded_alone_leave_the_parts_their_sizes():
         read_groups(rng.integers(4, size=(2000, 6)), intersectional=False),
     )
     for fraction, sizes in ((None, [333] * 6), (0.1, [200]), (0.6, [1200])):
-        parts = held_parts(targets, rates_of("demographic_parity"), fraction, 600, 0)
+        parts = held_parts(targets, rates_of("demographic_parity"), fraction, 6, 0)
         assert [len(part) for part in parts] == pytest.approx(sizes, rel=0.15)
 
 
@@ -198,14 +208,11 @@ def test_the_certifying_rows_steer_no_tree():
     other_X, other_y = X.copy(), y.copy()
     other_X[certifying], other_y[certifying] = 0, 1
     one, other = (
-        Model(confidence=0.9).prepare(*rows, sensitive_features=groups).solver
+        Model(confidence=0.9).prepare(*rows, sensitive_features=groups)
         for rows in ((X, y), (other_X, other_y))
     )
-    one, other = (
-        solver.terms(solver.solve(Model()._bound().constraints(solver.free_tables)))
-        for solver in (one, other)
-    )
-    assert [(e.text, weight) for e, weight in one] == [(e.text, weight) for e, weight in other]
+    one, other = (task.text(task.attempt(Model()._bound(), 1.0).model) for task in (one, other))
+    assert one == other
 
 
 def test_an_impossible_bound_raises_and_leaves_no_model():

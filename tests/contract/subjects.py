@@ -43,6 +43,7 @@ SUBJECTS = [
     Subject(fairtrain.RobustLogisticRegression, {"min_group_share": 0.9}),
     Subject(fairtrain.LipschitzLogisticRegression),
     Subject(fairtrain.FairGradientBoostingClassifier, {"n_estimators": 20, "learning_rate": 0.1}),
+    Subject(fairtrain.FairCorrectionClassifier),
     Subject(fairtrain.LearnedFairRepresentation, {"n_prototypes": 4, "fairness_weight": 0.2}),
     Subject(fairtrain.CounterfactualResiduals),
     Subject(baselines.GroupThresholdClassifier),
@@ -56,6 +57,7 @@ RESIDUALS = ["CounterfactualResiduals"]
 RANDOMISED = ["GroupThresholdClassifier", "ReductionClassifier"]
 COVARIANCE = ["CovarianceLogisticRegression", "MinimumCovarianceLogisticRegression"]
 BOUNDED = ["FairLogisticRegression", "FairGradientBoostingClassifier"]
+CORRECTED = ["FairGradientBoostingClassifier", "FairCorrectionClassifier"]
 UNBOUNDED = ["ReweighingClassifier", "RelabelingClassifier", "LearnedFairRepresentation"]
 
 # What a test may ask for with its `needs` mark, the only estimators that lack it, and why.
@@ -79,13 +81,11 @@ EXEMPTIONS = {
     "unreachable bound": [(RANDOMISED, "a coin toss meets every bound that they take")],
     "no random split": [
         (
-            ["GroupThresholdClassifier", "FairGradientBoostingClassifier"],
+            ["GroupThresholdClassifier", *CORRECTED],
             "the bound is met on random parts of the rows, by models that were not fitted to them",
         )
     ],
-    "levels as indicators": [
-        (["FairGradientBoostingClassifier"], "trees split on sets of levels, not on indicators")
-    ],
+    "levels as indicators": [(CORRECTED, "trees split on sets of levels, not on indicators")],
     "wrapped estimator": [
         (
             [*GROUPLESS, *COVARIANCE, *BOUNDED, "LearnedFairRepresentation"],
@@ -131,7 +131,9 @@ def selection_chances(model, X, groups):
 
 def reported(model, gap):
     """The "difference" or "ratio" that a model reached on the rows where it met its bound."""
-    return getattr(model, f"{'train' if hasattr(model, 'train_ratio_') else 'validation'}_{gap}_")
+    return getattr(
+        model, f"{'validation' if type(model).__name__ in CORRECTED else 'train'}_{gap}_"
+    )
 
 
 def assert_same(first, second, tolerance=1e-6):

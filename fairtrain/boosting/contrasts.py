@@ -1,0 +1,57 @@
+"""The directions in which the constraints can ask a model to move: differences of groups' rates."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..parity.constraints import Constraint, Tables
+from ..parity.criteria import Rate
+
+_MOST_CONTRASTS = 12  # for all rates together; beyond it, groups with like rates share one
+
+Compared = tuple[tuple[int, Rate], ...]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """The rate of some ``groups`` of a partition, less that of its others.
+
+    ``inside`` and ``outside`` say how it moves with the decision of a row in or outside those
+    groups, by the row's label. Their mean square over the rows is 1.
+    """
+
+    partition: int
+    groups: tuple[int, ...]
+    inside: np.ndarray
+    outside: np.ndarray
+    reads_labels: bool
+
+
+def compared_by(constraints: Sequence[Constraint]) -> Compared:
+    """The distinct partitions and rates. The contrasts depend on nothing else, such as a limit."""
+    return tuple(dict.fromkeys((x.partition, x.rate) for x in constraints))
+
+
+def contrasts(compared: Compared, tables: Tables) -> Iterator[Contrast]:
+    """For each partition and rate, one for every group but the largest."""
+    most = max(_MOST_CONTRASTS // len(compared), 1)
+    for partition, rate in compared:
+        yield from _contrasts(partition, rate, tables[partition], most)
+
+
+def _contrasts(partition: int, rate: Rate, table: np.ndarray, most: int) -> Iterator[Contrast]:
+    """If there would be more than ``most``, neighbours in the order of their rates are pooled."""
+    # A trace of each decision gives a precision to a group in which nobody is selected.
+    table = table + 1e-3 * table[:, [1, 0, 3, 2]]
+    groups = np.flatnonzero(rate.trials(table))
+    if len(groups) < 2:
+        return
+    groups = groups[np.argsort(rate.values(table)[groups], kind="stable")]
+    pools = np.array_split(groups, min(len(groups), most + 1))
+    del pools[int(np.argmax([table[pool].sum() for pool in pools]))]
+    for pool in pools:
+        sides = np.array([table[pool].sum(axis=0), table[np.setdiff1d(groups, pool)].sum(axis=0)])
+        slopes = rate.slopes(sides)
+        slopes /= np.sqrt(np.average(slopes**2, weights=sides.reshape(2, 2, 2).sum(axis=2))) or 1.0
+        yield Contrast(partition, tuple(pool.tolist()), slopes[0], -slopes[1], rate.reads_labels)
