@@ -16,13 +16,17 @@ from .data import Data
 Decisions = Iterator[tuple[float, np.ndarray]]
 
 
-def _lightgbm(trees: dict[str, Any]) -> Any:
+def classifier(trees: dict[str, Any]) -> Any:
+    """LightGBM, or a random forest if ``trees`` says so. A forest needs ``as_codes``."""
     from lightgbm import LGBMClassifier
+    from sklearn.ensemble import RandomForestClassifier
 
+    if "forest" in trees:
+        return RandomForestClassifier(**trees["forest"], random_state=0)
     return LGBMClassifier(**trees, n_jobs=1, verbose=-1)
 
 
-def _codes(frame: pd.DataFrame) -> np.ndarray:
+def as_codes(frame: pd.DataFrame) -> np.ndarray:
     categories = frame.select_dtypes("category")
     return frame.assign(**{name: categories[name].cat.codes for name in categories}).to_numpy(float)
 
@@ -30,7 +34,7 @@ def _codes(frame: pd.DataFrame) -> np.ndarray:
 def lightgbm(
     train: Data, test: Data, criterion: str, bounds: Sequence[float], trees: dict[str, Any]
 ) -> Decisions:
-    yield 1.0, _lightgbm(trees).fit(train.X, train.y).predict(test.X)
+    yield 1.0, classifier(trees).fit(train.X, train.y).predict(test.X)
 
 
 def fairlearn(
@@ -45,7 +49,7 @@ def fairlearn(
     share = min(np.bincount(groups).max() / len(groups) for groups in counted)
     for bound in bounds:
         search = reductions.ExponentiatedGradient(
-            _lightgbm(trees), moment(difference_bound=bound * share)
+            classifier(trees), moment(difference_bound=bound * share)
         )
         search.fit(train.X, train.y, sensitive_features=train.groups)
         yield bound, search._pmf_predict(test.X)[:, 1]
@@ -61,7 +65,7 @@ def fairgbm(
         return
     categorical = np.flatnonzero(train.X.dtypes == "category").tolist()
     for bound in bounds:
-        rows = fairgbm.Dataset(_codes(train.X), train.y, constraint_group=train.groups)
+        rows = fairgbm.Dataset(as_codes(train.X), train.y, constraint_group=train.groups)
         parameters = {
             "objective": "constrained_cross_entropy",
             "constraint_type": "FPR,FNR",
@@ -75,7 +79,7 @@ def fairgbm(
         model = fairgbm.train(
             parameters, rows, trees["n_estimators"], categorical_feature=categorical
         )
-        yield bound, model.predict(_codes(test.X), raw_score=True) > 0
+        yield bound, model.predict(as_codes(test.X), raw_score=True) > 0
 
 
 def oxonfair(
@@ -85,7 +89,7 @@ def oxonfair(
     import oxonfair
 
     metrics, (fitting, held) = oxonfair.group_metrics, train.split(0)
-    labels, groups = (_lightgbm(trees).fit(fitting.X, y) for y in (fitting.y, fitting.groups))
+    labels, groups = (classifier(trees).fit(fitting.X, y) for y in (fitting.y, fitting.groups))
     predictor = oxonfair.FairPredictor(
         labels,
         oxonfair.DataDict(held.y, held.X, held.groups),
@@ -104,7 +108,7 @@ def group_thresholds(
 ) -> Decisions:
     from fairtrain.baselines import GroupThresholdClassifier
 
-    model = GroupThresholdClassifier(_lightgbm(trees), criterion=criterion)
+    model = GroupThresholdClassifier(classifier(trees), criterion=criterion)
     path = fit_each(
         model, "max_difference", bounds, train.X, train.y, sensitive_features=train.groups
     )

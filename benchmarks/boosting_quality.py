@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairtrain import BoundNotMetError
 from fairtrain.base.sweeps import fit_each
 from fairtrain.data.groups import confusion_table
 from fairtrain.parity.criteria import gaps, rates_of
@@ -41,14 +42,26 @@ def fairtrain(
     from fairtrain import FairGradientBoostingClassifier
 
     model = FairGradientBoostingClassifier(criterion, n_jobs=1, progress=False)
-    bounds = [1.0, *bounds]  # a sweep starts from the unconstrained trees
+    return along_bounds(model, [1.0, *bounds], train, test)  # from the unconstrained trees
+
+
+def along_bounds(model: Any, bounds: Sequence[float], train: Data, test: Data) -> peers.Decisions:
+    """Where ``fit`` refuses a bound, the user is left with the best constant decision."""
     path = fit_each(
         model, "max_difference", bounds, train.X, train.y, sensitive_features=train.groups
     )
     for bound, fitted in zip(bounds, path, strict=True):
-        if isinstance(fitted, Exception):
+        if isinstance(fitted, BoundNotMetError):
+            yield bound, np.full(len(test.y), round(train.y.mean()))
+        elif isinstance(fitted, Exception):
             raise fitted
-        yield bound, fitted.predict(test.X)
+        else:
+            yield bound, fitted.predict(test.X)
+
+
+def accuracy_and_gap(test: Data, decisions: np.ndarray, criterion: str) -> tuple[float, float]:
+    table = confusion_table(test.groups, 2, test.y == 1, decisions.astype(float))
+    return table[:, [0, 3]].sum() / table.sum(), float(gaps([table], rates_of(criterion))[0])
 
 
 METHODS: dict[str, tuple[Callable[..., peers.Decisions], dict[str, Any]]] = {
@@ -73,9 +86,7 @@ def measure(method: str, name: str, data: Data, criterion: str, split: int) -> p
     rows = []
     for size, trees in sizes.items():
         for bound, decisions in adapter(train, test, criterion, bounds[::-1], trees | settings):
-            table = confusion_table(test.groups, 2, test.y == 1, decisions.astype(float))
-            gap = float(gaps([table], rates_of(criterion))[0])
-            accuracy = table[:, [0, 3]].sum() / table.sum()
+            accuracy, gap = accuracy_and_gap(test, decisions, criterion)
             rows.append((name, criterion, method, size, split, bound, accuracy, gap))
     columns = ["data", "criterion", "method", "trees", "split", "bound", "accuracy", "gap"]
     return pd.DataFrame(rows, columns=columns)
