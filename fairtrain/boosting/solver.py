@@ -9,6 +9,7 @@ model is their mean. No tree depends on a limit, so a sweep grows them once.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Generic, Protocol, TypeVar
 
 import numpy as np
@@ -26,6 +27,7 @@ from .folds import Folds
 from .trees import Ensemble
 
 _DRIFT_TAIL = 0.5  # for two groups, this allows two thirds of a standard error
+_ROWS_FOR_DRIFT = 500  # in a smaller group the drift is noise, and room for it cost 0.003
 # With many small groups the search can miss the thin feasible set, and end near a constant. It is
 # then repeated at these multiples of the temperature.
 _RESTARTS = (2.5, 1.6, 0.6)
@@ -86,20 +88,7 @@ class CorrectionSolver(Generic[Labels]):
         if violation(constraints, self.free_tables) <= 0:
             return Mixture([[]] * len(self.folds), 1.0, 0.0, np.zeros(0))
         mixture = self._best_mixture(constraints)
-        if len(self.folds) == 1:
-            return mixture
-        # The mean is less noisy than a fold, which tends to widen its gap a little. Leave room.
-        gaps = [constraint for constraint in constraints if isinstance(constraint, Gap)]
-        excess = float(violation(gaps, self._tables_of_mean(mixture)))
-        room = min(-gap.beyond(0.0, 1.0) for gap in gaps)
-        if excess <= 0 or not room:
-            return mixture
-        tighter = self._best_mixture(tightened(constraints, max(1 - excess / float(room), 0.5)))
-        is_usable = self._rank(constraints, tighter) <= (
-            0,
-            self._rank(constraints, mixture)[1] + _SUSPECT_LOSS,
-        )
-        return tighter if is_usable else mixture
+        return mixture if len(self.folds) == 1 else self._with_room_for_drift(constraints, mixture)
 
     def held_log_odds(self, mixture: Mixture) -> np.ndarray:
         """Each held row's score, by the fold that holds it."""
@@ -118,15 +107,38 @@ class CorrectionSolver(Generic[Labels]):
         """
         if len(self.folds) == 1:
             return False
-        weight = self.sample.weight
-        to_rows = 1.0 if weight is None else weight.sum() / (weight @ weight)
-        to_rows *= n_observations(self.sample) / len(self.sample)
-        tables = [to_rows * table for table in self._tables_of_mean(mixture)]
+        tables = [self._rows_for_a_unit * table for table in self._tables_of_mean(mixture)]
         return any(
             gap.beyond(*best_case_gaps([tables[gap.partition]], [gap.rate], _DRIFT_TAIL)) > 0
             for gap in constraints
             if isinstance(gap, Gap)
         )
+
+    def _with_room_for_drift(self, constraints: Sequence[Constraint], mixture: Mixture) -> Mixture:
+        """The mean is less noisy than a fold, which tends to widen its gap a little."""
+        tables = self._tables_of_mean(mixture)
+        gaps = [
+            gap
+            for gap in constraints
+            if isinstance(gap, Gap)
+            and self._rows_for_a_unit * gap.rate.trials(tables[gap.partition]).min()
+            >= _ROWS_FOR_DRIFT
+        ]
+        if not gaps:
+            return mixture
+        excess, room = float(violation(gaps, tables)), min(-gap.beyond(0.0, 1.0) for gap in gaps)
+        if excess <= 0 or not room:
+            return mixture
+        tighter = self._best_mixture(tightened(constraints, max(1 - excess / float(room), 0.5)))
+        most = 0, self._rank(constraints, mixture)[1] + _SUSPECT_LOSS
+        return tighter if self._rank(constraints, tighter) <= most else mixture
+
+    @cached_property
+    def _rows_for_a_unit(self) -> float:
+        """Turns weight into the number of independent rows that would be as precise."""
+        weight = self.sample.weight
+        rows = 1.0 if weight is None else weight.sum() / (weight @ weight)
+        return rows * n_observations(self.sample) / len(self.sample)
 
     def _best_mixture(self, constraints: Sequence[Constraint]) -> Mixture:
         best = self._mixture(constraints, 1.0)
