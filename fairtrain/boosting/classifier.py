@@ -28,7 +28,7 @@ from .rows import TreeRows, default_parameters
 from .training import Corrected, CorrectedTraining
 from .trees import import_lightgbm, parsed, raw_scores
 
-_CORRECTION_SHARE = 0.6  # the most trees in all corrections, for each allowed on the labels
+_CORRECTION_SHARE = 0.6  # the corrections' budget of trees, for each allowed on the labels
 
 
 class BoostTraining(CorrectedTraining[LabelTrees]):

@@ -24,7 +24,7 @@ _PLENTY = 10_000  # held rows behind a rate; its standard error is then at most 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The split, the most trees in all corrections together, and the threads and the bar."""
+    """The split, the budget of trees for all corrections, and the threads and the bar."""
 
     n_folds: int
     validation_fraction: float | None

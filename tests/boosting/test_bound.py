@@ -243,5 +243,5 @@ def test_tiny_tables(n, criterion):
 
 def test_many_groups_cost_a_limited_number_of_trees():
     model = fit(*make(20_000, 40), max_difference=0.2)
-    assert model.n_estimators_ < model.n_trees_ <= model.n_estimators_ + 360
+    assert model.n_estimators_ < model.n_trees_ <= model.n_estimators_ + 720
     assert model.score(*make(5000, 40, seed=1)[:2]) > 0.75
