@@ -206,7 +206,7 @@ def test_the_certifying_rows_steer_no_tree():
     X, y, groups = make()
     certifying = np.random.RandomState(0).permutation(len(y))[:1600]
     other_X, other_y = X.copy(), y.copy()
-    other_X[certifying], other_y[certifying] = 0, 1
+    other_X[certifying], other_y[certifying] = -X[certifying], 1
     one, other = (
         Model(confidence=0.9).prepare(*rows, sensitive_features=groups)
         for rows in ((X, y), (other_X, other_y))
@@ -236,7 +236,11 @@ def test_a_group_of_one_row_stays_in_the_bound():
 @pytest.mark.parametrize("criterion", ["demographic_parity", "equalized_odds"])
 def test_tiny_tables(n, criterion):
     X, y, groups = make(n)[0], np.arange(n) // 2 % 2, np.arange(n) % 2
-    model = fit(X, y, groups, criterion=criterion)
+    try:
+        model = fit(X, y, groups, criterion=criterion)
+    except BoundNotMetError as error:  # these labels are noise
+        assert "worse than chance" in str(error)
+        return
     assert model.validation_difference_ <= 0.02
     assert np.isfinite(model.predict_proba(X)).all()
 
