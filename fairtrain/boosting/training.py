@@ -65,7 +65,9 @@ class CorrectedTraining(ABC, Generic[Labels]):
             mixture = solver.solve(tightened(bound.constraints(solver.free_tables), share))
         log_odds = solver.held_log_odds(mixture)
         tables = solver.held.tables(selects(sign * log_odds, sign, self.costs))
-        return Attempt(Corrected(solver, mixture), solver.held, tables, solver.free_tables)
+        return Attempt(
+            Corrected(solver, mixture), solver.held, tables, solver.free_tables, log_odds
+        )
 
     def held_out_decisions(self, model: Corrected[Labels]) -> np.ndarray:
         assert self.held_out is not None

@@ -14,8 +14,8 @@ from .requests import takes_weights
 
 
 def preprocesses(estimator: BaseEstimator) -> bool:
-    nested = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
     """Whether it takes the user's own columns, as a Pipeline and our own learners do."""
+    nested = estimator.get_params(deep=True).values() if hasattr(estimator, "get_params") else ()
     return any(
         hasattr(part, "steps")
         or isinstance(part, FrozenEstimator)
@@ -68,7 +68,7 @@ def fit_clone(estimator: BaseEstimator, X: Table, y: np.ndarray, weight: np.ndar
     return model
 
 
-def _known_labels(model: BaseEstimator, classes: Any) -> list[Label]:
+def _known_labels(model: BaseEstimator, classes: np.ndarray) -> list[Label]:
     known = list(getattr(model, "classes_", classes))
     if set(known) != set(classes):
         raise ValueError(
@@ -78,13 +78,13 @@ def _known_labels(model: BaseEstimator, classes: Any) -> list[Label]:
     return known
 
 
-def chances_of(model: BaseEstimator, X: Table, classes: Any, pos_label: Label) -> np.ndarray:
+def chances_of(model: BaseEstimator, X: Table, classes: np.ndarray, pos_label: Label) -> np.ndarray:
     """Each row's probability of ``pos_label``."""
     column = _known_labels(model, classes).index(pos_label)
     return _finite(np.asarray(model.predict_proba(X))[:, column])
 
 
-def scores_of(model: BaseEstimator, X: Table, classes: Any, pos_label: Label) -> np.ndarray:
+def scores_of(model: BaseEstimator, X: Table, classes: np.ndarray, pos_label: Label) -> np.ndarray:
     """A number for each row that rises with the evidence for ``pos_label``."""
     known = _known_labels(model, classes)
     sign = 1 if known[1] == pos_label else -1

@@ -14,12 +14,12 @@ from ...data.columns import Columns, Label, column_names, is_frame, take_rows
 from ...data.labels import resolve_label
 from ...data.reader import InputRules, read_sample
 from ...data.tables import GroupData, Matrix, Table, as_table, columns_at
-from ...foreign.calls import call, decide, last_step
+from ...foreign.calls import decide, last_step, positive_probability
 from ...foreign.reading import needs_group
 from ...foreign.structure import named_groups, setting
 from ...stored import public
 from ..pages.plots import draw_bars
-from ..pages.report import Report, Section, settings_table
+from ..pages.report import Report, Section, settings_section
 from ..records import group_name, provenance, storable
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class Flips(Report):
         )
         return [
             Section("Decisions that change", [summary, self.plot, self.table]),
-            Section("Settings", [settings_table(self.settings)], in_summary=False),
+            settings_section(self.settings),
         ]
 
 
@@ -91,11 +91,23 @@ def flip_test(
         Several columns change together, to each combination that occurs, so the dummies of one
         attribute stay valid.
     sample_weight, pos_label, missing_groups
-        As in ``group_rates``.
+        The shared input rules; see the guide.
 
     Returns
     -------
     Flips
+
+    See Also
+    --------
+    find_proxies : What acts for the attribute when it is left out.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X = [[0, 5], [0, 6], [1, 5], [1, 6]]
+    >>> model = DecisionTreeClassifier().fit(X, [0, 0, 1, 1])
+    >>> flip_test(model, X, sensitive_columns=0).table["changed"].tolist()
+    [1.0, 1.0]
     """
     X = as_table(X)
     named = setting(model, "sensitive_columns")
@@ -132,9 +144,8 @@ def flip_test(
     n_gaps = np.isnan(comparable(columns_at(X, own))).sum(axis=1) if own else 0
     before, means = _respond(model, X, groups, classes, pos_label), []
     for group in range(partition.n_groups):
-        donors = np.full(
-            X.shape[0], np.where(partition.codes == group, n_gaps, len(own) + 1).argmin()
-        )
+        fullest = np.where(partition.codes == group, n_gaps, len(own) + 1).argmin()
+        donors = np.full(X.shape[0], fullest)
         moved = take_rows(groups, donors)
         if isinstance(groups, pd.DataFrame | pd.Series):  # a model may align them with X
             moved = moved.set_axis(groups.index)
@@ -162,14 +173,11 @@ def _respond(
 ) -> np.ndarray:
     """Each row's decision, and its probability (NaN if the model has none), as two rows."""
     step, X = last_step(model, X, groups)
-    decisions = decide(step, X, groups, classes, pos_label)
-    probability = np.full(len(decisions), np.nan)
-    if hasattr(step, "predict_proba"):
-        probability = call(step, "predict_proba", X, groups)[:, classes.index(pos_label)]
-    return np.stack([decisions, probability])
+    asked = step, X, groups, classes, pos_label
+    return np.stack([decide(*asked), positive_probability(*asked)])
 
 
-def _with_columns_of(X: Matrix, positions: list[int], donors: np.ndarray) -> Any:
+def _with_columns_of(X: Matrix, positions: list[int], donors: np.ndarray) -> Matrix:
     """A copy of X whose columns at ``positions`` come from the rows ``donors``, in their types."""
     if not positions:
         return X
