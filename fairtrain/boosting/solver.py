@@ -130,7 +130,7 @@ class CorrectionSolver(Generic[Labels]):
         if excess <= 0 or not room:
             return mixture
         tighter = self._best_mixture(tightened(constraints, max(1 - excess / float(room), 0.5)))
-        most = 0, self._rank(constraints, mixture)[1] + _SUSPECT_LOSS
+        most = 0, (1 + self._rank(constraints, mixture)[1]) / 2  # half of the gain that is left
         return tighter if self._rank(constraints, tighter) <= most else mixture
 
     @cached_property
