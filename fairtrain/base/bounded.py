@@ -21,7 +21,13 @@ from ..parity.certify import Tabulate, certifies, evidence_of, too_few_rows
 from ..parity.constraints import Tables, tightened, violation
 from ..parity.costs import Costs
 from ..parity.criteria import Criterion, gaps, quotient
-from ..parity.diagnostics import cutoff_advice, likely_cause, warn_if_useless, warn_small_groups
+from ..parity.diagnostics import (
+    cutoff_advice,
+    is_constant,
+    likely_cause,
+    warn_if_useless,
+    warn_small_groups,
+)
 from ..utils.parameters import check_number
 from ..utils.threads import product
 
@@ -117,10 +123,12 @@ def fixed_sequence(
             continue
         if held_out is not None and confidence is not None:
             evidence = evidence_of(held_out, training.held_out_decisions(attempt.model), tabulate)
-            if failed := [
-                x for x in evidence if not certifies(bound.constraints(x), confidence, x)
-            ]:
-                return (met, "", None) if met else (attempt, "", failed[0])
+            failed = [x for x in evidence if not certifies(bound.constraints(x), confidence, x)]
+            # A constant passes on very few rows, and is no answer if better models need more.
+            if failed and (met is None or is_constant(met.tables[0])):
+                return attempt, "", failed[0]
+            if failed:
+                break
         met = attempt
     return (met, "", None) if met else (attempt, fault, None)
 

@@ -13,13 +13,13 @@ from fairlearn.reductions import ErrorRate, ExponentiatedGradient, GridSearch, U
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from ..base.wrapping import Inputs
 from ..data.columns import Column
 from ..data.sample import Sample
 from ..data.tables import Table
 from ..foreign.wrapped import fit_clone
 from ..parity.bound import Bound
 from ..parity.costs import Costs
-from .wrapping import Inputs
 
 # Keeps a mixture that lies on the bound from crossing it by rounding.
 _INSIDE = 1 - 1e-7

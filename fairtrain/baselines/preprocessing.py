@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
+from ..base.wrapping import Baseline, prepare_inputs
 from ..data.columns import Column, Columns, Label, are_repeats, take_rows
 from ..data.sample import Sample
 from ..data.tables import GroupData, Table
 from ..foreign.wrapped import check_trainable, fit_clone, scores_of
 from ..utils.notices import listing, warn
-from .wrapping import Baseline, prepare_inputs
 
 
 def _estimator_has(method: str) -> Any:

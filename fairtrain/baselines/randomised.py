@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from ..base.wrapping import Baseline, Encoded
 from ..data.columns import take_rows
 from ..data.labels import labels_of
 from ..data.sample import Sample
@@ -17,7 +18,6 @@ from ..parity.constraints import ROUNDING, Tables, violation
 from ..parity.costs import Costs
 from ..parity.criteria import gaps
 from ..parity.diagnostics import reported_gaps, warn_if_useless, warn_small_groups
-from .wrapping import Baseline, Encoded
 
 _FINGERPRINT_ROWS = 16  # enough to tell two batches apart, at no cost for a large one
 

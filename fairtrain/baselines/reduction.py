@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from ..base.wrapping import Inputs, prepare_inputs
 from ..data.columns import Column, Columns, Label, are_repeats, take_rows
 from ..data.sample import Sample
 from ..data.tables import GroupData, Table
@@ -21,7 +22,6 @@ from ..parity.criteria import Criterion, rates_of
 from ..parity.diagnostics import check_comparable
 from ..utils.parameters import Seed, check_choice, check_integer, check_number
 from .randomised import RandomisedBaseline, check_linear
-from .wrapping import Inputs, prepare_inputs
 
 # fairlearn stops by a rule that counts rows, so whole weights become rows, up to this mean.
 _MOST_REPEATS = 20

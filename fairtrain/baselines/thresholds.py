@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
 from ..base.learner import NEEDS_GROUPS, accuracy_given_groups
+from ..base.wrapping import Encoded, prepare_inputs
 from ..data.columns import Column, Columns, Label, column_names, is_frame, read_scores, take_rows
 from ..data.reader import InputRules, read_sample, without_attribute
 from ..data.sample import Sample
@@ -22,7 +23,6 @@ from ..parity.diagnostics import check_comparable
 from ..utils.parameters import Seed, check_choice, check_number
 from .randomised import RandomisedBaseline, check_linear
 from .threshold_problem import ThresholdProblem, ThresholdRules, finest_partition
-from .wrapping import Encoded, prepare_inputs
 
 
 @dataclass(frozen=True)

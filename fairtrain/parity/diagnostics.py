@@ -47,7 +47,7 @@ def warn_if_useless(
     counts, advice = table.sum(axis=0), advice or cutoff_advice(unconstrained, costs) or _LOOSEN
     constant = 1 - costs.of_best_constant(counts)
     reached, free = 1 - costs.of(counts), 1 - costs.of(unconstrained.sum(axis=0))
-    alike = "The model gives every row the same decision. " * (_rarer_share(counts) == 0)
+    alike = "The model gives every row the same decision. " * is_constant(table)
     if free > constant and reached - constant < (free - constant) / 10:
         warn(
             f"{alike}The bound leaves under a tenth of the unconstrained model's accuracy gain "
@@ -84,6 +84,11 @@ def cutoff_advice(unconstrained: np.ndarray, costs: Costs) -> str:
         f"{costs.threshold:g}, where {base_rate:.1%} have the label. Set threshold or class_weight "
         f"by what the two errors cost; near {base_rate:.2g}, it selects the rows above the average."
     )
+
+
+def is_constant(table: np.ndarray) -> bool:
+    """Whether every row gets the same decision."""
+    return _rarer_share(table.reshape(-1, 4).sum(axis=0)) == 0
 
 
 def _rarer_share(counts: np.ndarray) -> float:

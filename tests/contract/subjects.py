@@ -45,6 +45,7 @@ SUBJECTS = [
     Subject(fairtrain.RobustLogisticRegression, {"min_group_share": 0.9}),
     Subject(fairtrain.LipschitzLogisticRegression),
     Subject(fairtrain.FairGradientBoostingClassifier, {"n_estimators": 20, "learning_rate": 0.1}),
+    Subject(fairtrain.FairCorrectionClassifier),
     Subject(fairtrain.LearnedFairRepresentation, SOFT, "SoftRepresentation"),
     Subject(fairtrain.LearnedFairRepresentation),
     Subject(fairtrain.CounterfactualResiduals),
@@ -59,6 +60,7 @@ RESIDUALS = ["CounterfactualResiduals"]
 RANDOMISED = ["GroupThresholdClassifier", "ReductionClassifier"]
 COVARIANCE = ["CovarianceLogisticRegression", "MinimumCovarianceLogisticRegression"]
 BOUNDED = ["FairLogisticRegression", "FairGradientBoostingClassifier"]
+CORRECTED = ["FairGradientBoostingClassifier", "FairCorrectionClassifier"]
 UNBOUNDED = ["ReweighingClassifier", "RelabelingClassifier", "SoftRepresentation"]
 
 # What a test may ask for with its `needs` mark, the only estimators that lack it, and why.
@@ -85,13 +87,11 @@ EXEMPTIONS = {
     ],
     "no random split": [
         (
-            ["GroupThresholdClassifier", "FairGradientBoostingClassifier"],
+            ["GroupThresholdClassifier", *CORRECTED],
             "the bound is met on random parts of the rows, by models that were not fitted to them",
         )
     ],
-    "levels as indicators": [
-        (["FairGradientBoostingClassifier"], "trees split on sets of levels, not on indicators")
-    ],
+    "levels as indicators": [(CORRECTED, "trees split on sets of levels, not on indicators")],
     "wrapped estimator": [
         (
             [*GROUPLESS, *COVARIANCE, *BOUNDED, "LearnedFairRepresentation", "SoftRepresentation"],
@@ -137,7 +137,9 @@ def selection_chances(model, X, groups):
 
 def reported(model, gap):
     """The "difference" or "ratio" that a model reached on the rows where it met its bound."""
-    return getattr(model, f"{'train' if hasattr(model, 'train_ratio_') else 'validation'}_{gap}_")
+    return getattr(
+        model, f"{'validation' if type(model).__name__ in CORRECTED else 'train'}_{gap}_"
+    )
 
 
 def assert_same(first, second, tolerance=1e-6):

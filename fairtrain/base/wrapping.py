@@ -16,8 +16,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags, get_tags
 
-from ..base.classifier import binary
-from ..base.learner import NEEDS_GROUPS, Learner
 from ..data.columns import column_names, is_frame
 from ..data.design import Design
 from ..data.features import Features, completed, encode_with_nan
@@ -28,7 +26,9 @@ from ..data.tables import Table, as_table
 from ..foreign.requests import GROUPS, takes
 from ..foreign.structure import parts
 from ..foreign.wrapped import preprocesses
-from .default import default_estimator, from_arrays, to_arrays
+from .classifier import binary
+from .default_estimator import default_estimator, from_arrays, to_arrays
+from .learner import NEEDS_GROUPS, Learner
 
 # With more indicators than this, an estimator that takes sparse input gets it.
 _MOST_DENSE_LEVELS = 256
@@ -79,6 +79,20 @@ def prepare_inputs(estimator: BaseEstimator, sample: Sample) -> Inputs:
     is_sparse = sparse.issparse(sample.X) or (takes_sparse and sum(features.level_counts) > most)
     layout = "sparse" if is_sparse else "dense"
     return Inputs(estimator, _matrix(features, layout), {**schema, "layout": layout})
+
+
+def estimator_input(X: Table, schema: Schema) -> Any:
+    """The feature columns of new rows, in the form that ``prepare_inputs`` chose."""
+    if "categories" not in schema:
+        return X
+    given = encode_with_nan(X, schema)
+    features = completed(given)
+    if "layout" in schema:
+        return _matrix(features, schema["layout"])
+    if features is given:
+        return X
+    names = schema["names"] and column_names(X) if is_frame(X) else None
+    return pd.DataFrame(features.numeric, columns=names) if names else features.numeric
 
 
 def _check_needs_no_groups(estimator: BaseEstimator, schema: Schema) -> None:
@@ -132,17 +146,7 @@ class Baseline(MetaEstimatorMixin, ClassifierMixin, Learner):
 
     def _estimator_input(self, X: Table) -> Any:
         """New rows as the wrapped estimator got the training rows."""
-        X = self._feature_columns(X)
-        if "categories" not in self._schema:
-            return X
-        given = encode_with_nan(X, self._schema)
-        features = completed(given)
-        if "layout" in self._schema:
-            return _matrix(features, self._schema["layout"])
-        if features is given:
-            return X
-        names = self._schema["names"] and column_names(X) if is_frame(X) else None
-        return pd.DataFrame(features.numeric, columns=names) if names else features.numeric
+        return estimator_input(self._feature_columns(X), self._schema)
 
     def encode(self, X: Table) -> Encoded:
         """New rows in a form that each model of one sweep takes in place of ``X``."""
