@@ -17,7 +17,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import fairtrain
+from fairtrain import (
+    BoundNotMetError,
+    FairCorrectionClassifier,
+    FairGradientBoostingClassifier,
+    FairLogisticRegression,
+)
 from fairtrain.metrics import parity_difference
 from fairtrain.parity.criteria import rates_of
 
@@ -31,12 +36,12 @@ CRITERIA = ("demographic_parity", "equal_opportunity", "equalized_odds")
 def _correction(criterion: str) -> Any:
     from lightgbm import LGBMClassifier
 
-    return fairtrain.FairCorrectionClassifier(LGBMClassifier(verbose=-1), criterion, BOUND)
+    return FairCorrectionClassifier(LGBMClassifier(verbose=-1), criterion, BOUND, progress=False)
 
 
 LEARNERS: dict[str, Callable[[str], Any]] = {
-    "boosting": lambda criterion: fairtrain.FairGradientBoostingClassifier(criterion, BOUND),
-    "linear": lambda criterion: fairtrain.FairLogisticRegression(criterion, BOUND),
+    "boosting": lambda criterion: FairGradientBoostingClassifier(criterion, BOUND, progress=False),
+    "linear": lambda criterion: FairLogisticRegression(criterion, BOUND),
     "correction": _correction,
 }
 
@@ -55,7 +60,7 @@ def measure(learner: str, criterion: str, train: Rows, reference: Rows) -> dict[
     start = time.process_time()
     try:
         model = LEARNERS[learner](criterion).fit(train.X, train.y, sensitive_features=train.groups)
-    except fairtrain.BoundNotMetError:
+    except BoundNotMetError:
         return {"refused": 1}
     seconds, decisions = time.process_time() - start, model.predict(reference.X)
     accuracy, gap = reference.measure(decisions, criterion)

@@ -8,7 +8,9 @@ import numpy as np
 from ..parity.constraints import Constraint, Tables
 from ..parity.criteria import Rate
 
-_MOST_CONTRASTS = 12  # for all rates together; beyond it, groups with like rates share one
+# For all rates together. Beyond it, groups with like rates share one, and a tight bound may then be
+# out of reach.
+_MOST_CONTRASTS = 24
 
 Compared = tuple[tuple[int, Rate], ...]
 

@@ -17,7 +17,8 @@ _MORE_IF_SMOOTH = 2  # a target without noise repays more trees: 0.002 under equ
 _REACH = 7.5  # rounds times learning rate
 _PATIENCE = 5
 _LEAST_CURVATURE = 0.02  # so that rows with a sure label still count a little
-# From either size on, least-squares trees on a group's indicator estimate its chance well enough.
+# Least-squares trees on a group's indicator estimate its chance well enough if it has many rows, or
+# this share beside one other group. With more groups, their errors add up.
 _LARGE_SHARE, _MANY_ROWS = 0.15, 5000
 
 
@@ -28,7 +29,7 @@ def grow_corrections(
     sample, schedule = folds.sample, folds.schedule
     if folds.rows.is_monotone:  # each may only be added, so both signs are needed
         wanted = [*wanted, *(replace(x, inside=-x.inside, outside=-x.outside) for x in wanted)]
-    small = {_key(x): member for x in wanted if _is_small(member := _is_member(x, sample), sample)}
+    small = {_key(x): _is_member(x, sample) for x in wanted if _is_small(x, sample)}
     n_trees = schedule.n_correction_trees * (_MORE_IF_SMOOTH if small else 1)
     n_ensembles = len(wanted) * len(folds)
     n_rounds = int(np.clip(n_trees / max(n_ensembles, 1), *_ROUNDS))
@@ -85,6 +86,7 @@ def _is_member(contrast: Contrast, sample: Sample) -> np.ndarray:
     return np.isin(sample.partitions[contrast.partition].codes, contrast.groups)
 
 
-def _is_small(is_member: np.ndarray, sample: Sample) -> bool:
-    share = np.average(is_member, weights=sample.weight)
-    return bool(share < _LARGE_SHARE and share * n_observations(sample) < _MANY_ROWS)
+def _is_small(contrast: Contrast, sample: Sample) -> bool:
+    share = np.average(_is_member(contrast, sample), weights=sample.weight)
+    is_one_of_two = sample.partitions[contrast.partition].n_groups == 2 and share >= _LARGE_SHARE
+    return bool(not is_one_of_two and share * n_observations(sample) < _MANY_ROWS)
