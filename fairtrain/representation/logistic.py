@@ -27,7 +27,7 @@ class Logistic(NamedTuple):
 
 def class_chances(logits: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
     """Every class's chance, from the products of the rows with a model's slopes."""
-    padded = np.vstack([np.zeros_like(logits[:1]), logits])
+    padded = np.vstack([np.zeros((1, logits.shape[1]), logits.dtype), logits])
     return softmax(padded, np.r_[0.0, intercepts][:, None])
 
 
