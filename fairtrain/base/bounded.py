@@ -98,7 +98,9 @@ def meet_bound(
             f"{error} {hint or cutoff_advice(last.unconstrained[0], costs)}".strip()
         )
     if held_out is None or fault:
-        warn_small_groups(last.sample, last.tables, bound)
+        warn_small_groups(
+            last.sample, last.tables, bound, cutoff_advice(last.unconstrained[0], costs)
+        )
     advice = hint or likely_cause(last.sample, last.tables, last.unconstrained, bound, costs)
     if fault:
         raise BoundNotMetError(

@@ -1,4 +1,4 @@
-"""What the baselines give the estimator that they wrap.
+"""What the baselines and the correction give the estimator that they wrap.
 
 One rule decides what it is given. An estimator that does its own preprocessing (a Pipeline,
 anything that holds one, a fitted model) gets the user's container, less the sensitive columns.
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags, get_tags
 
@@ -26,6 +27,7 @@ from ..data.tables import Table, as_table
 from ..foreign.requests import GROUPS, takes
 from ..foreign.structure import parts
 from ..foreign.wrapped import preprocesses
+from ..utils.notices import listing
 from .classifier import binary
 from .default_estimator import default_estimator, from_arrays, to_arrays
 from .learner import NEEDS_GROUPS, Learner
@@ -63,6 +65,7 @@ def prepare_inputs(estimator: BaseEstimator, sample: Sample) -> Inputs:
                 f"{estimator!r}."
             )
         _check_needs_no_groups(estimator, sample.schema)
+        _check_has_its_columns(estimator, sample.schema)
         if preprocesses(estimator):
             return Inputs(estimator, sample.feature_columns(), sample.schema)
     tags = get_tags(estimator).input_tags if hasattr(estimator, "__sklearn_tags__") else None
@@ -109,6 +112,17 @@ def _check_needs_no_groups(estimator: BaseEstimator, schema: Schema) -> None:
                 "them. Use that learner alone, or wrap an ordinary one, such as "
                 "LogisticRegression(). To combine the two, set sensitive_columns in both, and "
                 "use_sensitive_columns=True in the baseline."
+            )
+
+
+def _check_has_its_columns(estimator: BaseEstimator, schema: Schema) -> None:
+    """A frozen model cannot do without a sensitive column that it was fitted with."""
+    if isinstance(estimator, FrozenEstimator) and (names := schema["names"]):
+        known = set(getattr(estimator, "feature_names_in_", ()))
+        if needed := [names[at] for at in schema["left_out"] if names[at] in known]:
+            raise ValueError(
+                f"The frozen estimator was fitted with {listing(needed)}, which states the groups "
+                "and so is left out. To decide with it, set use_sensitive_columns=True."
             )
 
 

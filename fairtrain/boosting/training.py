@@ -50,6 +50,11 @@ class CorrectedTraining(ABC, Generic[Labels]):
 
     def __post_init__(self) -> None:
         self.solver = self._solver(self.schedule)
+        self.costs = self.solver.costs
+
+    def costs_of(self, labels: Labels) -> Costs:
+        """What the corrections minimise."""
+        return self.costs
 
     @abstractmethod
     def log_odds(self, model: Corrected[Labels], sample: Sample) -> np.ndarray:
@@ -75,7 +80,8 @@ class CorrectedTraining(ABC, Generic[Labels]):
 
     def _solver(self, schedule: Schedule) -> CorrectionSolver[Labels]:
         folds = Folds(self.rows, self.sample.outcomes, self.rates, schedule)
-        return CorrectionSolver(folds, self.fit_labels(folds), self.costs)
+        labels = self.fit_labels(folds)
+        return CorrectionSolver(folds, labels, self.costs_of(labels))
 
     @cached_property
     def _without_folds(self) -> CorrectionSolver[Labels]:

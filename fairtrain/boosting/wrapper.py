@@ -58,6 +58,9 @@ class CorrectionTraining(CorrectedTraining[CrossFitted]):
 
     schema: Schema
 
+    def costs_of(self, labels: CrossFitted) -> Costs:
+        return labels.costs
+
     def adjustment(self, model: Corrected[CrossFitted]) -> Adjustment:
         mixture, link, sign = model.mixture, model.solver.labels.link, self.sample.sign
         folds = range(len(model.solver.folds))
@@ -108,7 +111,7 @@ class FairCorrectionClassifier(CorrectedClassifier, Baseline):
         group's rate.
     class_weight : dict or "balanced", optional
         Weights of the classes in the loss, but not in the bound. They shift the estimator's
-        log-odds, and are not passed to it.
+        log-odds, and are not passed to it. By default its own class weights are kept.
     n_jobs : int, optional
         The corrections' threads; -1 for all cores. The estimator keeps its own setting.
     progress : bool, default=True

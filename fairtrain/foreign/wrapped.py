@@ -72,7 +72,7 @@ def _known_labels(model: BaseEstimator, classes: np.ndarray) -> list[Label]:
     known = list(getattr(model, "classes_", classes))
     if set(known) != set(classes):
         raise ValueError(
-            f"The scorer was fitted on the labels {listing(np.array(known, object))}, but y has "
+            f"The model was fitted on the labels {listing(np.array(known).tolist())}, but y has "
             f"{listing(classes.tolist())}. Use the same labels."
         )
     return known

@@ -48,7 +48,7 @@ def warn_if_useless(
     constant = 1 - costs.of_best_constant(counts)
     reached, free = 1 - costs.of(counts), 1 - costs.of(unconstrained.sum(axis=0))
     alike = "The model gives every row the same decision. " * is_constant(table)
-    if free > constant and reached - constant < (free - constant) / 10:
+    if free - constant > (1 - constant) / 100 and reached - constant < (free - constant) / 10:
         warn(
             f"{alike}The bound leaves under a tenth of the unconstrained model's accuracy gain "
             f"over the best constant decision: {reached:.3f}, against {free:.3f} unconstrained and "
@@ -95,12 +95,13 @@ def _rarer_share(counts: np.ndarray) -> float:
     return float(min(counts[::2].sum(), counts[1::2].sum()) / counts.sum())
 
 
-def warn_small_groups(sample: Sample, tables: Tables, bound: Bound) -> None:
+def warn_small_groups(sample: Sample, tables: Tables, bound: Bound, cause: str = "") -> None:
+    """``cause`` is another reason than the groups' sizes that their rates rest on few rows."""
     for labels, smallest in _small_groups(sample, tables, bound):
         warn(
             f"One row moves a rate by more than the bound allows in the groups {listing(labels)} "
-            f"(the smallest has {smallest:,.0f} rows). The bound fits their noise at the cost of "
-            "accuracy; merge small groups."
+            f"(the smallest has {smallest:,.0f} rows that count for it). The bound fits their "
+            f"noise at the cost of accuracy. {cause or 'Loosen it, or merge small groups.'}"
         )
 
 
@@ -114,7 +115,7 @@ def _small_groups(
         # Surveys weigh groups differently, so each group has its own weight of one row.
         sizes = partition.totals(repeats)
         row = quotient(partition.totals(weight), sizes)
-        small = np.zeros(partition.n_groups, dtype=bool)
+        fewest = np.full(partition.n_groups, np.inf)
         for rate in bound.rates:
             allowed = np.inf if bound.max_difference is None else bound.max_difference
             if bound.min_ratio is not None:
@@ -123,9 +124,10 @@ def _small_groups(
                 )
             trials = rate.trials(table)
             if allowed > 0:
-                small |= (trials > 0) & (trials < row / allowed)
-        if small.any():
-            yield [partition.labels[group] for group in np.flatnonzero(small)], sizes[small].min()
+                is_small = (trials > 0) & (trials < row / allowed)
+                fewest = np.where(is_small, np.fmin(fewest, quotient(trials, row)), fewest)
+        if len(small := np.flatnonzero(fewest < np.inf)):
+            yield [partition.labels[group] for group in small], fewest.min()
 
 
 def warn_undefined(sample: Sample, rates: Sequence[Rate]) -> None:

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
 
-from fairtrain import BoundNotMetError, FairCorrectionClassifier, fairness_frontier
+from fairtrain import BoundNotMetError, FairCorrectionClassifier, FairnessWarning, fairness_frontier
 from fairtrain.base.sweeps import fit_each
 from fairtrain.metrics import parity_difference, parity_ratio
 from fairtrain.parity.criteria import CRITERIA
@@ -140,3 +140,35 @@ def test_bad_estimators():
         fit(FrozenEstimator(GaussianNB().fit(X, y + 1)), X, y, groups)
     with pytest.raises(ValueError, match="n_folds"):
         fit(None, X, y, groups, n_folds=1)
+
+
+def rare_positives(seed, n_rows):
+    rng = np.random.default_rng(seed)
+    groups, X = rng.integers(2, size=n_rows), rng.normal(size=(n_rows, 4))
+    X[:, :2] += groups[:, None] * [0.6, 1.0]
+    return X, rng.logistic(size=n_rows) + X @ [1, 0, 1, 0.5] > 4.3, groups
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_an_estimators_own_class_weights_keep_their_cutoff(class_weight):
+    current = LogisticRegression(class_weight="balanced").fit(*rare_positives(0, 8000)[:2])
+    X, y, groups = rare_positives(1, 8000)
+    model = FairCorrectionClassifier(FrozenEstimator(current), min_ratio=0.8)
+    model.set_params(class_weight=class_weight).fit(X, y, sensitive_features=groups)
+    assert 0.8 <= model.validation_ratio_ < 0.9
+    assert model.predict(X).mean() == pytest.approx(current.predict(X).mean(), abs=0.05)
+
+
+def test_a_frozen_forest_on_its_own_rows_warns():
+    X, y, groups = rare_positives(0, 3000)
+    forest = FrozenEstimator(RandomForestClassifier(30, random_state=0).fit(X, y))
+    with pytest.warns(FairnessWarning, match="If it was trained on them"):
+        FairCorrectionClassifier(forest, max_difference=0.2).fit(X, y, sensitive_features=groups)
+
+
+def test_a_frozen_model_that_needs_the_group_names_the_setting():
+    X, y, groups = rare_positives(0, 1000)
+    X = pd.DataFrame(X).add_prefix("x").assign(sex=groups)
+    model = FairCorrectionClassifier(FrozenEstimator(LogisticRegression().fit(X, y)))
+    with pytest.raises(ValueError, match=r"'sex'.*use_sensitive_columns=True"):
+        model.set_params(sensitive_columns="sex").fit(X, y)

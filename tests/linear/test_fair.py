@@ -214,7 +214,7 @@ def test_the_small_group_warning_counts_rows_whatever_their_sampling_weights(uni
     X, y, _ = problem(0, 1220)
     groups = np.repeat(["few", "many", "most"], [20, 500, 700])
     weight = np.random.default_rng(0).uniform(1, 2, len(y)) * np.where(groups == "most", 1, unit)
-    with pytest.warns(FairnessWarning, match=r"groups 'few' \(the smallest has 20 rows\)"):
+    with pytest.warns(FairnessWarning, match=r"groups 'few' \(the smallest has 20 rows"):
         FairLogisticRegression().fit(X, y, weight, sensitive_features=groups)
 
 
