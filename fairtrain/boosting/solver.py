@@ -15,7 +15,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from ..data.design import Design
-from ..optimize.objective import Objective
+from ..optimize.objective import LogLoss, Objective
 from ..optimize.rate_solver import RateSolver
 from ..parity.constraints import Constraint, Gap, tightened, violation
 from ..parity.costs import Costs
@@ -31,6 +31,7 @@ _ROWS_FOR_DRIFT = 500  # in a smaller group the drift is noise, and room for it 
 # With many small groups the search can miss the thin feasible set, and end near a constant. It is
 # then repeated at these multiples of the temperature.
 _RESTARTS = (2.5, 1.6, 0.6)
+_FAINT_SCALE = 0.1  # with less of the labels' score the ranking is noise: a constant wins a tie
 _SUSPECT_LOSS = 0.25  # of the unconstrained model's gain over the best constant
 
 
@@ -151,7 +152,11 @@ class CorrectionSolver(Generic[Labels]):
             other = self._mixture(constraints, temperature)
             if (other_rank := self._rank(constraints, other)) < rank:
                 best, rank = other, other_rank
-        return best
+        if best.scale >= _FAINT_SCALE:
+            return best
+        offset = LogLoss().best_constant(self.held, self.costs.weights(self.held))
+        constant = replace(best, scale=0.0, offset=offset, weights=0 * best.weights)
+        return constant if self._rank(constraints, constant) <= rank else best
 
     def _rank(self, constraints: Sequence[Constraint], mixture: Mixture) -> tuple[float, float]:
         """On the held rows: the violation, and the share that is lost of the free model's gain."""
