@@ -20,6 +20,8 @@ from .sqp import Solution
 _TOLERANCES = np.array([[0.03, 0.01], [0.1, 0.04]])
 # SQP's merit function prices every constraint like the dearest, so these are scaled down.
 _UNITS = np.array([0.1, 0.2])
+# Wider scores tell no more about the slope. Without this limit, huge ones would pass for right.
+_WIDEST_SPREAD = 4.0
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Calibration:
         by_slope = (
             (1 - self.shrinkage) * gradient + along_theta - self.constant[-1] * along_intercept
         )
+        if spread > _WIDEST_SPREAD:
+            spread, log_spread_gradient = _WIDEST_SPREAD, 0 * log_spread_gradient
         # A normal variable's variance is pi / 2 times its squared mean absolute deviation.
         unit = self.curvature * np.pi / 2 * spread**2
         values = np.array([slope / unit, gradient[-1] / self.curvature])
