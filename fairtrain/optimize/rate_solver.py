@@ -97,7 +97,9 @@ class RateSolver:
                 break
             if stage:
                 problem = self._problem(problem.rates, share)
-                start, slack = problem.evaluate(smooth.theta), _SLACK * is_restart
+                # The first restart begins afresh, since the last search may have run astray.
+                theta = self.free.theta if stage == len(_ANNEALING) else smooth.theta
+                start, slack = problem.evaluate(theta), _SLACK * is_restart
                 smooth = self._smooth_optimum(problem, constraints, start, slack=slack)
             n_iter += smooth.n_iter
             converged &= smooth.converged or smooth.n_iter < self.max_iter

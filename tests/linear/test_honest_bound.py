@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
+from benchmarks.data import real
 from fairtrain import BoundNotMetError, FairLogisticRegression, FairnessWarning
 from fairtrain.metrics import parity_difference, parity_ratio
 
@@ -72,3 +73,11 @@ def test_a_model_that_selects_nobody_names_the_cause(units, intercept, cause):
     X, y, groups = population(0, 5000, intercept)
     with pytest.warns(FairnessWarning, match=f"same decision.*{cause}"):
         FairLogisticRegression().fit(X * units, y, sensitive_features=groups)
+
+
+@pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
+def test_a_search_that_runs_astray_still_gives_sane_probabilities():
+    train, _ = real("COMPAS").split(7)
+    model = FairLogisticRegression("equalized_odds", 0.02)
+    model.fit(train.X, train.y, sensitive_features=train.groups)
+    assert log_loss(train.y, model.predict_proba(train.X)) < 0.7
