@@ -9,9 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.blas import ssyrk
 from scipy.linalg.lapack import spotrf
 
 from ..data.design import Design
+from ..utils.threads import product
 from .curvature import Curvature, measure_curvature
 from .multipliers import NO_LIMITS, Limits
 from .problem import Point, Problem
@@ -87,12 +89,13 @@ def _in_span_of_rows(
     X, n_dense = np.empty(design.dense.shape, np.float32), design.n_features
     with np.errstate(over="ignore", invalid="ignore"):
         np.subtract(design.dense, design.centre, out=X, casting="same_kind")
-        products = X @ X.T
+    # NumPy and SciPy each have a BLAS, whose idle threads hold up the other's: so use only one.
+    products = ssyrk(1.0, X.T, trans=True, lower=True)
     products.flat[:: len(X) + 1] *= 1 + 3e-6  # centred or repeated rows are not independent
-    lower, failed = spotrf(products.T, lower=True, overwrite_a=True)
+    lower, failed = spotrf(products, lower=True, overwrite_a=True)
     if failed or not np.isfinite(lower[-1, -1]):
         return constant, 0
-    on_rows = X @ problem.matrix[:, :n_dense].T.astype(np.float32)
+    on_rows = product(X, problem.matrix[:, :n_dense].T.astype(np.float32))
     turned = solve_triangular(lower, on_rows, lower=True, check_finite=False).T
     spanned = Design(lower.astype(float), None, design.intercept, design.sample, np.zeros(len(X)))
     matrix = np.hstack([turned, problem.matrix[:, n_dense:]])
@@ -101,4 +104,4 @@ def _in_span_of_rows(
     found = minimize(small, start, limits, tol=tol / 10, max_iter=max_iter)
     weights = found.theta[: len(X)].astype(np.float32)
     shares = solve_triangular(lower, weights, trans="T", lower=True, check_finite=False)
-    return np.concatenate([shares @ X, found.theta[len(X) :]]), found.n_iter
+    return np.concatenate([product(shares, X), found.theta[len(X) :]]), found.n_iter
