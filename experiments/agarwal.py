@@ -127,6 +127,10 @@ def methods(case: Case, criterion: str, family: str) -> dict[str, Any]:
         if linear:
             zemel = LearnedFairRepresentation(assignment="soft", progress=False)
             found["Zemel"] = zemel, None, None
+    for method in found.values():
+        estimator = method[0] if isinstance(method, tuple) else method
+        if "use_sensitive_columns" in estimator.get_params():  # the paper's models see the group
+            estimator.set_params(use_sensitive_columns=True)
     return found
 
 
