@@ -4,8 +4,8 @@ from .audits.auditing import audit
 from .audits.flips import Flips, flip_test
 from .audits.proxies import Proxies, find_proxies
 from .audits.result import Audit
-from .pages.plots import COLORS
 from .pages.report import Section, as_text, write_csv, write_page
+from .pages.style import COLORS
 from .searches.comparison import Comparison
 from .searches.frontier import Frontier
 from .searches.functions import compare, fairness_frontier

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...utils.notices import one_at_a_time
 from ...utils.parameters import check_choice
-from ..pages import plots
+from ..pages import style
 from .candidates import CONSTANT, Candidates, pareto_optimal
 from .stated_costs import relative_price
 
@@ -21,17 +21,17 @@ def draw_frontiers(ax: "Axes | None", frontiers: Sequence[Candidates], gap: str)
     check_choice("gap", gap, ("difference", "ratio"))
     if gap == "ratio":
         frontiers[0].check_has_ratio()
-    ax, settings = plots.tidy_axes(ax), frontiers[0].record["settings"]
-    ink, paper = plots.ink_and_paper(ax)
+    ax, settings = style.tidy_axes(ax), frontiers[0].record["settings"]
+    ink, paper = style.ink_and_paper(ax)
     score = "accuracy" if settings["scoring"] == "accuracy" else "score"
     chosen = []
     for position, frontier in enumerate(frontiers):
         table, record = frontier.table(), frontier.record
-        label = plots.plain(record["name"])
+        label = style.plain(record["name"])
         if record["name"] == CONSTANT:
-            ax.axhline(table[score].iloc[0], color=plots.GREY, linestyle=":", label=label)
+            ax.axhline(table[score].iloc[0], color=style.GREY, linestyle=":", label=label)
             continue
-        look = plots.series_style(ax, position)
+        look = style.series_style(ax, position)
         if record["needs_group"]:
             look["markerfacecolor"], label = paper, f"{label}\n(needs the group to decide)"
         optimal = pareto_optimal(frontier.scores(), frontier.unfairness(gap))
@@ -53,14 +53,14 @@ def draw_frontiers(ax: "Axes | None", frontiers: Sequence[Candidates], gap: str)
         label = "chosen (used for selection)"
         ax.scatter(x, y, 190, marker="o", facecolors="none", edgecolors=ink, zorder=4, label=label)
     if gap == "ratio" and settings["criterion"] == "demographic_parity":
-        ax.axvline(0.8, color=plots.GREY, linestyle="--", linewidth=0.8, label="four-fifths")
+        ax.axvline(0.8, color=style.GREY, linestyle="--", linewidth=0.8, label="four-fifths")
     parity = 0 if gap == "difference" else 1
-    ax.set_xlabel(f"Held-out {plots.in_words(settings['criterion'])} {gap} ({parity} is parity)")
-    ranked_by = plots.plain(plots.in_words(settings["scoring"]))
+    ax.set_xlabel(f"Held-out {style.in_words(settings['criterion'])} {gap} ({parity} is parity)")
+    ranked_by = style.plain(style.in_words(settings["scoring"]))
     if (costs := frontiers[0].costs) is not None:
         ranked_by += f"\n(a false negative costs {relative_price(costs):.3g} false positives)"
     ax.set_ylabel(f"Held-out {ranked_by}")
     # Unfair and inaccurate is the corner that frontiers leave empty.
     corner = "lower right" if gap == "difference" else "lower left"
-    plots.add_legend(ax, **({"loc": corner} if len(frontiers) <= 4 else {}))
-    return plots.finished_axes(ax)
+    style.add_legend(ax, **({"loc": corner} if len(frontiers) <= 4 else {}))
+    return style.finished_axes(ax)
