@@ -18,6 +18,7 @@ SHA256 = {
     "compas-scores-two-years.csv": (
         "c451db85908b2f7fef1d83203bedf6b71ecda0d5af468d82ae62178f91d0cc7d"
     ),
+    "credit-card-clients.csv": "7cfc3bb35b6986be40cccb5d490806f082b46f93afafdce27fd7f409eb5abb02",
 }
 
 ADULT_COLUMNS = [
@@ -137,6 +138,25 @@ GERMAN_COLUMNS: dict[str, dict[str, str] | None] = {
     "credit_risk": None,
 }
 
+# The original numbers the months back from September 2005, and calls the first delay PAY_0.
+CREDIT_DEFAULT_COLUMNS = {
+    "LIMIT_BAL": "credit_limit",
+    "SEX": "sex",
+    "EDUCATION": "education",
+    "MARRIAGE": "marital_status",
+    "AGE": "age",
+    "PAY_0": "delay_1",
+    **{f"PAY_{month}": f"delay_{month}" for month in range(2, 7)},
+    **{f"BILL_AMT{month}": f"bill_{month}" for month in range(1, 7)},
+    **{f"PAY_AMT{month}": f"payment_{month}" for month in range(1, 7)},
+    "default payment": "default",
+}
+CREDIT_DEFAULT_LEVELS = {
+    "sex": {1: "Male", 2: "Female"},
+    "education": {1: "graduate school", 2: "university", 3: "high school"},
+    "marital_status": {1: "married", 2: "single"},
+}
+
 
 def build_adult(originals: Path) -> pd.DataFrame:
     """Join the two Adult files and record which one each row came from."""
@@ -173,9 +193,23 @@ def build_german(originals: Path) -> pd.DataFrame:
     german = pd.read_csv(originals / "german.data", sep=" ", names=list(GERMAN_COLUMNS))
     german = german.replace({name: codes for name, codes in GERMAN_COLUMNS.items() if codes})
     german["sex"] = german["personal_status"].str.split(",").str[0].str.capitalize()
-    german["age_group"] = (german["age"] > 25).map({False: "25 and under", True: "over 25"})
+    german["age_group"] = age_group(german["age"])
     german["good_credit"] = (german.pop("credit_risk") == 1).astype(int)
     return german
+
+
+def build_credit_default(originals: Path) -> pd.DataFrame:
+    """Name the columns, spell out the codes, and derive the age group."""
+    credit = pd.read_csv(originals / "credit-card-clients.csv")
+    credit = credit.rename(columns=CREDIT_DEFAULT_COLUMNS)
+    for name, levels in CREDIT_DEFAULT_LEVELS.items():
+        credit[name] = credit[name].map(levels).fillna("other")
+    return credit.assign(age_group=age_group(credit["age"]))
+
+
+def age_group(age: pd.Series) -> pd.Series:
+    """Set the young borrowers apart."""
+    return (age > 25).map({False: "25 and under", True: "over 25"})
 
 
 def check_originals(originals: Path) -> None:
@@ -204,8 +238,8 @@ def main() -> None:
 
     check_originals(arguments.originals)
     arguments.output.mkdir(parents=True, exist_ok=True)
-    for name, build in [("adult", build_adult), ("compas", build_compas), ("german", build_german)]:
-        path = arguments.output / f"{name}.csv.gz"
+    for build in [build_adult, build_compas, build_german, build_credit_default]:
+        path = arguments.output / f"{build.__name__.removeprefix('build_')}.csv.gz"
         write_table(build(arguments.originals), path)
         print(f"Wrote {path}")
 

@@ -14,7 +14,7 @@ Every function returns a :class:`sklearn.utils.Bunch`, whose tables share one ``
     A short description, with the credit that the data are owed.
 """
 
-from fairtrain.datasets.bundled import load_adult, load_compas, load_german
+from fairtrain.datasets.bundled import load_adult, load_compas, load_credit_default, load_german
 from fairtrain.datasets.downloaded import fetch_dutch_census, fetch_law_school
 from fairtrain.datasets.synthetic import make_disparate_impact, make_disparate_mistreatment
 
@@ -23,6 +23,7 @@ __all__ = [
     "fetch_law_school",
     "load_adult",
     "load_compas",
+    "load_credit_default",
     "load_german",
     "make_disparate_impact",
     "make_disparate_mistreatment",

@@ -27,6 +27,11 @@ German credit: borrowers at a German bank. The target is 1 for a good credit ris
 Hofmann, UCI Machine Learning Repository, DOI 10.24432/C5NC77, CC BY 4.0.
 The codes are spelt out. Known problems: datasets/german.md in the source.
 """
+_CREDIT_DEFAULT_DESCRIPTION = """\
+Credit default: card holders in Taiwan in 2005. The target is 1 for a default in the next month.
+Yeh and Lien, UCI Machine Learning Repository, DOI 10.24432/C55S3H, CC BY 4.0.
+Columns are renamed and codes spelt out. Known problems: datasets/credit_default.md in the source.
+"""
 
 _ZAFAR_EDUCATION = {
     **dict.fromkeys(["Preschool", "1st-4th", "5th-6th", "7th-8th"], "Preschool-8th"),
@@ -145,7 +150,7 @@ def load_german() -> Bunch:
 
     See Also
     --------
-    load_adult : A larger table.
+    load_credit_default : A larger table of borrowers.
 
     Examples
     --------
@@ -158,6 +163,38 @@ def load_german() -> Bunch:
         sensitive=["sex", "age_group"],
         frame_only=["age", "personal_status"],
         description=_GERMAN_DESCRIPTION,
+    )
+
+
+def load_credit_default() -> Bunch:
+    """Load the Taiwan credit data: which of 30,000 card holders default in the next month.
+
+    Here 1 is the harmful outcome, so the favourable label is 0.
+
+    Returns
+    -------
+    Bunch
+        ``data`` (20 features), ``target`` (``default``), ``sensitive_features`` (``sex``,
+        ``age_group``: "25 and under" or "over 25", and ``marital_status``), ``frame`` and
+        ``DESCR``. Only ``frame`` has ``age``. The features are ``credit_limit``, ``education``,
+        and six months of history, with 1 for the latest: ``delay_1`` to ``delay_6`` (months
+        overdue; -2 to 0 for none), ``bill_1`` to ``bill_6`` and ``payment_1`` to ``payment_6``.
+
+    See Also
+    --------
+    load_german : A small table of borrowers.
+
+    Examples
+    --------
+    >>> load_credit_default().data.shape
+    (30000, 20)
+    """
+    return make_bunch(
+        _read_table("credit_default"),
+        target="default",
+        sensitive=["sex", "age_group", "marital_status"],
+        frame_only=["age"],
+        description=_CREDIT_DEFAULT_DESCRIPTION,
     )
 
 

@@ -3,7 +3,7 @@ from importlib.resources import files
 import pandas as pd
 import pytest
 
-from fairtrain.datasets import load_adult, load_compas, load_german
+from fairtrain.datasets import load_adult, load_compas, load_credit_default, load_german
 
 
 @pytest.mark.parametrize(
@@ -17,6 +17,7 @@ from fairtrain.datasets import load_adult, load_compas, load_german
         (load_compas, ("zafar",), (5_278, 3), ["race", "sex"]),
         (load_compas, ("all",), (7_214, 7), ["race", "sex"]),
         (load_german, (), (1_000, 18), ["sex", "age_group"]),
+        (load_credit_default, (), (30_000, 20), ["sex", "age_group", "marital_status"]),
     ],
 )
 def test_published_sizes_in_the_common_shape(check_bunch, load, arguments, shape, sensitive):
@@ -126,6 +127,21 @@ def test_german_groups_and_their_sources():
     young = german.sensitive_features["age_group"] == "25 and under"
     assert young.equals(german.frame["age"] <= 25)
     assert not {"age", "personal_status"} & set(german.data)
+
+
+def test_credit_default_groups_and_their_sources():
+    credit = load_credit_default()
+    groups = credit.sensitive_features
+    assert credit.target.sum() == 6636
+    assert groups["sex"].value_counts().to_dict() == {"Female": 18_112, "Male": 11_888}
+    assert groups["marital_status"].value_counts().to_dict() == {
+        "single": 15_964,
+        "married": 13_659,
+        "other": 377,
+    }
+    assert (groups["age_group"] == "25 and under").equals(credit.frame["age"] <= 25)
+    assert "age" not in credit.data
+    assert credit.frame.notna().all(axis=None)
 
 
 def test_german_codes_are_all_spelt_out():
