@@ -1,7 +1,6 @@
-"""What LightGBM reads: one matrix, what its columns are, and the monotone constraints."""
+"""What LightGBM reads: one matrix, and what its columns are."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,10 +11,10 @@ from ..data.columns import as_builtin, as_column, factorize, take_rows
 from ..data.features import Features
 from ..data.levels import RARE, level_name
 from ..data.missing import count_by_column, filled
+from ..data.monotone import monotone_directions as monotone_directions
 from ..data.sample import Sample
 from ..data.schema import Schema, column_name, feature_positions
 from ..data.tables import columns_at
-from ..utils.notices import listing
 from .model_text import TreeColumns
 
 # A split has nothing to learn from fewer missing numbers, and would send them an arbitrary way.
@@ -99,29 +98,3 @@ def tree_matrix(features: Features) -> Any:
 def categorical_columns(schema: Schema) -> list[int]:
     positions = feature_positions(schema)
     return [column for column, position in enumerate(positions) if position in schema["categories"]]
-
-
-def monotone_directions(constraints: Any, schema: Schema) -> list[int]:
-    """-1, 0 or 1 for each column of ``tree_matrix``."""
-    names = schema["names"] or list(range(schema["width"]))
-    if hasattr(constraints, "keys"):  # a pandas Series is read by its labels too
-        constraints = dict(constraints)
-    if isinstance(constraints, Mapping):
-        if unknown := [name for name in constraints if name not in names]:
-            raise ValueError(
-                f"monotone_constraints names {listing(unknown)}, but the columns of X are "
-                f"{listing(names, 40)}."
-            )
-        constraints = [constraints.get(name, 0) for name in names]
-    if np.shape(constraints) != (len(names),) or any(c not in (-1, 0, 1) for c in constraints):
-        raise ValueError(
-            f"monotone_constraints must give -1, 0 or 1 for each of the {len(names)} columns of X, "
-            f"or be a dict of those by column; got {constraints!r}."
-        )
-    for position in schema["categories"]:
-        if constraints[position]:
-            raise ValueError(
-                f"The column {column_name(schema, position)!r} holds categories, so it cannot have "
-                "a monotone constraint. Turn it into numbers in the order that you mean."
-            )
-    return [int(constraints[position]) for position in feature_positions(schema)]

@@ -8,11 +8,13 @@ from sklearn.exceptions import ConvergenceWarning
 from ..base.classifier import ScoringClassifier
 from ..data.design import Design, linear_scores
 from ..data.features import Features, completed, encode_with_nan, refuse_missing
+from ..data.monotone import monotone_directions
 from ..data.sample import Sample
-from ..data.schema import encoded_names, indicated
+from ..data.schema import Schema, encoded_names, feature_positions, indicated, numeric_positions
 from ..data.tables import Table
 from ..optimize.convex import sample_rows
 from ..optimize.objective import Objective
+from ..optimize.order import Order
 from ..parity.costs import Costs
 from ..parity.diagnostics import warn_if_useless
 from ..utils.notices import warn
@@ -70,10 +72,20 @@ class LinearClassifier(ScoringClassifier):
         design = Design.of(features, bool(self.fit_intercept), sample.outcomes)
         if not design.width:
             raise ValueError("X has no usable columns, and fit_intercept is False.")
-        return LinearRows(sample, features, Objective(design.compressed(), self.C, costs))
+        order = Order.of_signs(self._directions(features.schema))
+        objective = Objective(design.compressed(), self.C, costs, order=order)
+        return LinearRows(sample, features, objective)
+
+    def _directions(self, schema: Schema) -> np.ndarray:
+        """1, -1 or 0 for each numeric column, in the log-odds of ``pos_label``."""
+        if self.monotone_constraints is None:
+            return np.zeros(len(schema["typical"]), dtype=int)
+        directions = np.array(monotone_directions(self.monotone_constraints, schema))
+        return directions[np.isin(feature_positions(schema), numeric_positions(schema))]
 
     def _store(self, rows: LinearRows, theta: np.ndarray, n_iter: int, converged: bool) -> None:
         self._remember(rows.sample, rows.features.schema)
+        theta = rows.objective.order.enforced(theta)  # against rounding
         weights, intercept = rows.objective.design.to_coefficients(rows.sample.sign * theta)
         self.coef_, self.intercept_ = weights[None, :], np.array([intercept])
         self._cutoff, self.n_iter_ = rows.sample.sign * rows.objective.costs.cutoff, max(n_iter, 1)

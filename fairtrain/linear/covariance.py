@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,6 +73,9 @@ class CovarianceLogisticRegression(LinearClassifier):
         same rate.
     C : float, default=1.0
         The inverse strength of the L2 penalty, as in scikit-learn; ``np.inf`` for none.
+    monotone_constraints : dict or array-like of shape (n_features,), optional
+        1 where the probability of ``pos_label`` must not fall as a column of ``X`` rises, -1 where
+        it must not rise, and 0 elsewhere. A dict names the columns.
     solver : {"newton", "cvxpy"}, default="newton"
         ``"cvxpy"`` is a slow reference. It uses dccp for error rates.
     class_weight : dict or "balanced", optional
@@ -124,6 +127,7 @@ class CovarianceLogisticRegression(LinearClassifier):
     _: KW_ONLY
     relative: bool = False
     C: float = 1.0
+    monotone_constraints: Any = None
     solver: str = "newton"
     class_weight: ClassWeight = None
     fit_intercept: bool = True
@@ -153,8 +157,9 @@ class CovarianceLogisticRegression(LinearClassifier):
                 f"criterion={self.criterion!r} compares precision, which has no covariance form. "
                 "Use FairLogisticRegression, which takes every criterion."
             )
+        needs_pos_label = not is_symmetric(rates) or self.monotone_constraints is not None
         sample = self._read(
-            X, sample_weight, not is_symmetric(rates), y=y, sensitive_features=sensitive_features
+            X, sample_weight, needs_pos_label, y=y, sensitive_features=sensitive_features
         )
         check_comparable(sample, rates)
         rows = self._rows(sample, Costs.read(sample, 0.5, self.class_weight))

@@ -11,7 +11,8 @@ from ..optimize.convex import solve_convex
 from ..optimize.multipliers import Limits
 from ..optimize.objective import Objective
 from ..optimize.problem import Point, Problem
-from ..optimize.sqp import Solution, minimize, newton_step
+from ..optimize.sqp import Solution, minimize
+from ..optimize.step import newton_step
 from .covariance_problem import Covariances, HingeProblem
 
 _EXACT = 1e-12  # a smoothing that only avoids dividing by zero

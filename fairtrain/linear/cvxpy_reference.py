@@ -51,7 +51,10 @@ class CvxpySolver:
         # dccp fails on a side whose gradient is 0, as that of a group with no errors is. Adding
         # the same slope to both sides prevents that, and leaves the constraint as it was.
         slope = _SLOPE * (cp.sum(scaled) + (intercept if design.intercept else 0))
-        constraints = []
+        order, constraints = objective.order, []
+        if order:
+            signs = order.matrix(np.ones(len(order), dtype=bool), design.n_features)
+            constraints.append(signs @ cp.multiply(unit, scaled) >= 0)
         for mix, hinged, size in zip(covariances.mix, covariances.hinged, sizes, strict=True):
             if np.isfinite(size):
                 shares = covariances.cells.by_row(mix, design.sample)
@@ -72,7 +75,7 @@ class CvxpySolver:
             scaled.value, intercept.value = weights / unit, offset
         solve_in_cvxpy(problem, None if is_convex else self.max_iter)
         offset = float(np.asarray(intercept.value)) if design.intercept else 0.0
-        theta = design.from_coefficients(scaled.value * unit, offset)
+        theta = order.enforced(design.from_coefficients(scaled.value * unit, offset))
         point = HingeProblem(objective, covariances, 1.0).evaluate(theta)
         n_iter = problem.solution.attr.get("num_iters", 0) if is_convex else 0
         return CovarianceFit(

@@ -20,9 +20,11 @@ from ..optimize.convex import solve_convex
 from ..optimize.multipliers import Limits
 from ..optimize.objective import Objective
 from ..optimize.problem import Point, Problem
-from ..optimize.sqp import Solution, minimize, newton_step
+from ..optimize.sqp import Solution, minimize
+from ..optimize.step import newton_step
 from ..parity.costs import ClassWeight, Costs
 from ..utils.parameters import check_number
+from ..utils.threads import product
 from .base import LinearClassifier, LinearRows
 
 
@@ -63,6 +65,16 @@ def _invert(metric: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     return np.pad(dual, padding), np.pad(np.linalg.qr(vectors[:, ~seen])[0].T, ((0, 0), padding))
 
 
+def _drift(last: Solution, limits: Limits, pull: np.ndarray) -> np.ndarray:
+    """How the optimum moves with the multiplier. A small change leaves the same signs binding."""
+    small = 1e-5 / float(product(pull, last.curvature.solve(pull[None])[0])) ** 0.5
+    before, after = (
+        newton_step(last.point, limits, last.curvature, gradient=gradient).direction
+        for gradient in (last.point.gradient, last.point.gradient + small * pull)
+    )
+    return (after - before) / small
+
+
 def solve_lipschitz(
     objective: Objective, metric: np.ndarray, radius: float, *, tol: float, max_iter: int
 ) -> Solution:
@@ -77,7 +89,7 @@ def solve_lipschitz(
         if (norm <= radius and not multiplier) or abs(norm / radius - 1) < 1e-4:
             break
         low, high = (multiplier, high) if norm > radius else (low, multiplier)
-        drift = newton_step(last.point, limits, last.curvature, gradient=pull).direction
+        drift = _drift(last, limits, pull)
         multiplier += (norm / radius - 1) * norm**2 / max(-(pull @ drift), 1e-300)
         if not low < multiplier < high:
             multiplier = math.sqrt(low * high) if low else high / 10
@@ -111,6 +123,9 @@ class LipschitzLogisticRegression(LinearClassifier):
         dict gives every column of ``X`` its entry on the diagonal; an array is M or its diagonal,
         in the order of ``coef_names_``. A difference that the metric ignores has no effect on the
         probability.
+    monotone_constraints : dict or array-like of shape (n_features,), optional
+        1 where the probability of ``classes_[1]`` must not fall as a column of ``X`` rises, -1
+        where it must not rise, and 0 elsewhere. A dict names the columns.
     C, class_weight, fit_intercept, tol, max_iter
         The inverse L2 penalty, the classes' weights in the loss, the intercept, and the solver's
         relative tolerance and limit.
@@ -146,6 +161,7 @@ class LipschitzLogisticRegression(LinearClassifier):
     metric: Any = "standardized"
     _: KW_ONLY
     C: float = 1.0
+    monotone_constraints: Any = None
     class_weight: ClassWeight = None
     fit_intercept: bool = True
     tol: float = 1e-9

@@ -1,7 +1,7 @@
 """Zafar's accuracy-constrained forms."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Self, cast
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,6 +41,9 @@ class MinimumCovarianceLogisticRegression(LinearClassifier):
     favorable_label : label, optional
         The decision that people want, for ``per_row``. Defaults to ``pos_label``; in COMPAS, fraud
         or default it is the other label.
+    monotone_constraints : dict or array-like of shape (n_features,), optional
+        1 where the probability of ``pos_label`` must not fall as a column of ``X`` rises, -1 where
+        it must not rise, and 0 elsewhere. A dict names the columns.
     C, class_weight, fit_intercept, tol, max_iter
         The inverse L2 penalty, the classes' weights in the loss, the intercept, and the solver's
         relative tolerance and limit.
@@ -84,6 +87,7 @@ class MinimumCovarianceLogisticRegression(LinearClassifier):
     per_row: bool = False
     favorable_label: Label = None
     C: float = 1.0
+    monotone_constraints: Any = None
     class_weight: ClassWeight = None
     fit_intercept: bool = True
     tol: float = 1e-10
@@ -105,6 +109,7 @@ class MinimumCovarianceLogisticRegression(LinearClassifier):
         """Read the rows: the part of ``fit`` that a sweep shares."""
         check_flags(per_row=self.per_row)
         needs_pos_label = self.per_row and self.favorable_label is None
+        needs_pos_label |= self.monotone_constraints is not None
         sample = self._read(
             X, sample_weight, needs_pos_label, y=y, sensitive_features=sensitive_features
         )

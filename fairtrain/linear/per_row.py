@@ -82,9 +82,13 @@ def _newton_step(
     lengths = np.linalg.norm(rows * units, axis=1) + 1e-9
     # A limit far beyond any step only spoils the solver's scaling.
     limits = np.minimum((1 - rows @ (anchor - free.theta)) / lengths, 1e3)
+    constraints = [(rows * units / lengths[:, None]) @ step <= limits]
+    if order := objective.order:
+        signs = order.matrix(np.ones(len(order), dtype=bool), len(anchor))
+        constraints.append(signs @ (anchor / units + step) >= 0)
     problem = cp.Problem(
         cp.Minimize(covariance + _LOSS_WEIGHT * ((gradient * units) @ step + curved)),
-        [(rows * units / lengths[:, None]) @ step <= limits],
+        constraints,
     )
     solve_in_cvxpy(problem)
-    return anchor + units * np.asarray(step.value), float(curved.value)
+    return order.enforced(anchor + units * np.asarray(step.value)), float(curved.value)

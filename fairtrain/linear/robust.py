@@ -6,7 +6,7 @@ eta is a one-dimensional root, so it is found at every evaluation and SQP never 
 
 import math
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -111,6 +111,9 @@ class RobustLogisticRegression(LinearClassifier):
     ----------
     min_group_share : float, default=0.8
         The size of the smallest group to protect; near 1 is plain logistic regression.
+    monotone_constraints : dict or array-like of shape (n_features,), optional
+        1 where the probability of ``classes_[1]`` must not fall as a column of ``X`` rises, -1
+        where it must not rise, and 0 elsewhere. A dict names the columns.
     C, fit_intercept, tol, max_iter
         The inverse L2 penalty, the intercept, and the solver's relative tolerance and limit.
     sensitive_columns : label or list, optional
@@ -144,6 +147,7 @@ class RobustLogisticRegression(LinearClassifier):
     min_group_share: float = 0.8
     _: KW_ONLY
     C: float = 1.0
+    monotone_constraints: Any = None
     fit_intercept: bool = True
     tol: float = 1e-9
     max_iter: int = 500

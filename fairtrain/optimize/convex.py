@@ -17,7 +17,8 @@ from ..utils.threads import product
 from .curvature import Curvature, measure_curvature
 from .multipliers import NO_LIMITS, Limits
 from .problem import Point, Problem
-from .sqp import Solution, minimize, newton_step
+from .sqp import Solution, minimize
+from .step import newton_step
 
 _SAMPLE_SHARE = 12  # a few steps on a twelfth of the rows cost about one pass
 _SAMPLE_ROWS_PER_COLUMN = 25  # with fewer, a sample's optimum is no better than the constant
@@ -44,10 +45,12 @@ def solve_convex(
     start: np.ndarray | None = None,
 ) -> Solution:
     point, curvature = _from_sample(problem, limits) if start is None else (None, None)
-    theta = point.theta if point else problem.objective.best_constant() if start is None else start
-    n_iter, design = 0, problem.design
+    n_iter, design, order = 0, problem.design, problem.objective.order
+    theta = problem.objective.best_constant() if start is None else order.enforced(start)
+    theta = point.theta if point else theta
     is_wide = design.n_rows <= min(design.width / 3, _MOST_SPANNING_ROWS) and design.sparse is None
-    if start is None and is_wide and design.n_entries > _FEWEST_SPANNED_ENTRIES:
+    # An order pushes the optimum out of the rows' span.
+    if start is None and is_wide and not order and design.n_entries > _FEWEST_SPANNED_ENTRIES:
         theta, n_iter = _in_span_of_rows(problem, limits, theta, tol, max_iter // 2)
     point, allowed = point or problem.evaluate(theta), max_iter - n_iter
     last = minimize(problem, point, limits, tol=tol, max_iter=allowed, curvature=curvature)

@@ -9,6 +9,7 @@ from scipy.linalg.lapack import dpotrf, dpotrs
 
 from ..data.blocks import Block
 from ..utils.threads import product
+from .order import NO_ORDER, Order
 from .problem import Point, Problem
 
 _MEMORY = 12  # L-BFGS pairs; more bought no iterations on wide data
@@ -24,7 +25,7 @@ class Curvature:
     """An inverse Hessian: a measured one, corrected by the L-BFGS pairs seen since.
 
     ``factor`` is the Cholesky factor of the Hessian with its diagonal scaled to 1 by ``scale``,
-    or None when only the diagonal was measured.
+    or None when only the diagonal was measured. ``order`` is the objective's, which steps keep.
     """
 
     scale: np.ndarray
@@ -32,6 +33,7 @@ class Curvature:
     needs_double: bool = False
     pairs: tuple[tuple[np.ndarray, np.ndarray], ...] = ()
     stretch: float = 1.0
+    order: Order = NO_ORDER
 
     def _solve_measured(self, vectors: np.ndarray) -> np.ndarray:
         vectors = vectors * self.scale
@@ -87,6 +89,17 @@ def factoring_cost(problem: Problem) -> float:
     return cost / (design.pass_work() + _ITERATION_OVERHEAD)
 
 
+def _penalty(problem: Problem, point: Point, multipliers: np.ndarray, full: bool) -> np.ndarray:
+    """The problem's own penalty curvature, plus that of the objective's roughness."""
+    objective, own = problem.objective, problem.penalty_curvature(point, multipliers)
+    if objective.roughness is None:
+        return own
+    rough = objective.roughness / (objective.C * objective.total)
+    if own.ndim == 1 and not full:
+        return own + rough.diagonal()
+    return rough.toarray() + (np.diag(own) if own.ndim == 1 else own)
+
+
 def measure_curvature(
     problem: Problem,
     point: Point,
@@ -103,7 +116,7 @@ def measure_curvature(
     """
     design, row_weights = problem.design, problem.row_curvature(point, multipliers)
     stride = 1 if damping else _stride(problem)
-    penalty = problem.penalty_curvature(point, multipliers)
+    penalty, order = _penalty(problem, point, multipliers, full), problem.objective.order
 
     def total(summand: Callable[[Block, np.ndarray], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         def on_block(block: Block) -> tuple[np.ndarray, float]:
@@ -123,7 +136,7 @@ def measure_curvature(
     if not full:
         diagonal, floor = total(Block.squares)
         diagonal += floor + (penalty if penalty.ndim == 1 else penalty.diagonal())
-        return Curvature(diagonal**-0.5, None, needs_double)
+        return Curvature(diagonal**-0.5, None, needs_double, order=order)
 
     def scaled_hessian(dtype: type) -> tuple[np.ndarray, np.ndarray]:
         hessian, floor = total(lambda block, weights: block.gram(weights, dtype))
@@ -143,12 +156,12 @@ def measure_curvature(
         factor, failed = dpotrf(hessian, overwrite_a=True)
         # A small pivot is a near-collinearity that single precision cannot resolve.
         if not failed and factor.diagonal().min() ** 2 > _SMALLEST_FLOAT32_PIVOT:
-            return Curvature(scale, factor)
+            return Curvature(scale, factor, order=order)
         needs_double = True
     hessian, scale = scaled_hessian(np.float64)
     for jitter in (1e-11, 1e-8, 1e-5, 1e-2):  # for exact collinearity without a penalty
         hessian.flat[:: design.width + 1] += jitter
         factor, failed = dpotrf(hessian)
         if not failed and np.isfinite(factor[-1, -1]):
-            return Curvature(scale, factor, needs_double)
+            return Curvature(scale, factor, needs_double, order=order)
     raise ValueError("The features are too large to square in double precision. Rescale them.")

@@ -61,12 +61,20 @@ class Limits:
         The cost is ``m @ coupling @ m``. Also returns the sum of the inequalities' multipliers,
         which is the price of a unit of violation. This is a least-distance problem, which Lawson
         and Hanson reduce to non-negative least squares.
+
+        Any values beyond the limits' own must not be negative. They get no allowance, do not give
+        way, and have no part in the price.
         """
-        excess = self._excess(values) - allowance
+        n_own, n_firm = len(self.lower), len(values) - len(self.lower)
+        excess = np.concatenate([self._excess(values[:n_own]) - allowance, -values[n_own:]])
         worst, reach = excess.max(initial=0.0), np.sqrt(coupling.diagonal().max(initial=0.0))
         if worst <= 0 or not reach > 1e-20:  # saturated scores leave no slope to follow
             return np.zeros(len(values)), 0.0
         index, sign, levels = self._rows
+        if n_firm:
+            index = np.append(index, np.arange(n_own, len(values)))
+            sign = np.append(sign, np.full(n_firm, -1))
+            levels = np.hstack([levels, np.zeros((len(levels), n_firm))])
         if excess.min() == -np.inf:
             finite = excess > -np.inf
             index, sign, levels, excess = (
@@ -81,13 +89,14 @@ class Limits:
         matrix[:rank] = factor[:rank, position] * (np.arange(rank)[:, None] <= position)
         matrix[:rank] *= sign / reach
         matrix[rank:-2] = _SLIDE * levels
-        matrix[-2] = _GIVE
+        matrix[-2] = _GIVE * (index < n_own)
         matrix[-1] = excess / worst
         target = np.zeros(len(matrix))
         target[-1] = 1
         solution, residual = nnls(matrix, target, maxiter=30 * len(index))
         solution *= worst / (reach * max(residual, 1e-12)) ** 2
-        return np.bincount(index, sign * solution, len(values)), float(solution.sum())
+        price = float(solution[index < n_own].sum())
+        return np.bincount(index, sign * solution, len(values)), price
 
 
 def give(coupling: np.ndarray) -> float:

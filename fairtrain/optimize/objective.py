@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ..data.design import Design
 from ..data.sample import Sample
 from ..parity.costs import Costs
 from ..utils.threads import product
+from .order import NO_ORDER, Order
 
 # Beyond this margin log1p(exp(x)) rounds to x, and a curvature would be a slow subnormal float32.
 _SATURATED = 40.0
@@ -51,12 +52,18 @@ class LogLoss:
 
 @dataclass(frozen=True)
 class Objective:
-    """scikit-learn's objective as a mean: ``(sum(weight * loss) + |w|^2 / 2C) / sum(weight)``."""
+    """scikit-learn's objective as a mean: ``(sum(weight * loss) + |w|^2 / 2C) / sum(weight)``.
+
+    It is minimised over the coefficients that keep ``order``. ``roughness`` is a sparse matrix R
+    that adds ``theta @ R @ theta`` to the squared norm in the penalty.
+    """
 
     design: Design
     C: float
     costs: Costs = field(default_factory=Costs)
     loss: Loss = field(default_factory=LogLoss)
+    order: Order = NO_ORDER
+    roughness: Any = None
 
     @cached_property
     def total(self) -> float:
@@ -69,6 +76,12 @@ class Objective:
         ridge = np.zeros(self.design.width)
         ridge[: self.design.n_features] = 1 / (self.C * self.total)
         return ridge
+
+    def penalty_gradient(self, theta: np.ndarray) -> np.ndarray:
+        pull = self.ridge * theta
+        if self.roughness is not None:
+            pull += self.roughness @ theta / (self.C * self.total)
+        return pull
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, design=self.design.take(rows))
@@ -87,7 +100,7 @@ class Objective:
 
     def finish(self, theta: np.ndarray, value: float, sums: np.ndarray) -> tuple[float, np.ndarray]:
         """The objective and its gradient, from the sums over all rows."""
-        pull = self.ridge * theta
+        pull = self.penalty_gradient(theta)
         return float(value / self.total + product(pull, theta) / 2), sums / self.total + pull
 
     def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:

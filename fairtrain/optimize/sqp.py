@@ -3,18 +3,20 @@
 Each iteration minimises a quadratic model of the objective under the linearised constraints,
 which is one solve with the Hessian and a small programme in the multipliers, and then backtracks
 along that step on an exact-penalty merit function. An iteration costs one pass over the rows. The
-Hessian costs several, so BFGS updates stand in for it until a new one would pay.
+Hessian costs several, so BFGS updates stand in for it until a new one would pay. The objective's
+order is linear and holds at the start, so every iterate keeps it and the merit leaves it out.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..utils.threads import product
 from .curvature import Curvature, factoring_cost, measure_curvature
-from .multipliers import NO_LIMITS, Limits, give
+from .multipliers import NO_LIMITS, Limits
 from .problem import Point, Problem
+from .step import Step, newton_step
 
 _ARMIJO = 1e-4  # the textbook share of the predicted decrease that a step must achieve
 _CHEAP_HESSIAN = 6.0  # in iterations; a costlier one is put off until the diagonal proves slow
@@ -40,55 +42,6 @@ class Solution:
     curvature: Curvature
     n_iter: int
     converged: bool
-
-
-@dataclass(frozen=True)
-class Step:
-    """``force`` is the Hessian times ``direction``; ``repair`` is the violation that it removes."""
-
-    direction: np.ndarray
-    force: np.ndarray
-    multipliers: np.ndarray
-    price: float
-    repair: float
-
-    @property
-    def size(self) -> float:
-        """What is left to gain, in units of the objective."""
-        return abs(float(product(self.direction, self.force))) / 2 + self.price * self.repair
-
-
-def newton_step(
-    point: Point,
-    limits: Limits,
-    curvature: Curvature,
-    *,
-    longest: float = np.inf,
-    gradient: np.ndarray | None = None,
-) -> Step:
-    """Minimise the quadratic model under the linearised limits.
-
-    If meeting them would take a correction beyond ``longest``, the step goes part of the way.
-    """
-    gradient = point.gradient if gradient is None else gradient
-    solved = curvature.solve(np.concatenate([gradient[None], point.jacobian]))
-    if not len(point.values):
-        return Step(-solved[0], -gradient, point.values, 0.0, 0.0)
-    products = product(solved, point.jacobian.T)
-    free_values, coupling = point.values - products[0], products[1:]
-    repair = violation = limits.violation(point.values)
-    # Cancelling the free step's own violation is always possible, so it does not count as long.
-    longest += 4 * float(product(solved[0], gradient))
-    for _ in range(12):
-        multipliers, price = limits.multipliers(free_values, coupling, violation - repair)
-        if not repair or (longest == np.inf or price * repair <= longest):
-            break
-        repair *= min(0.5, max(0.1, math.sqrt(longest / (price * repair))))
-    repair = max(repair - 2 * price * give(coupling), 0.0)
-    direction = -solved[0] - product(multipliers, solved[1:])
-    return Step(
-        direction, -gradient - product(multipliers, point.jacobian), multipliers, price, repair
-    )
 
 
 def minimize(
@@ -122,7 +75,9 @@ class _Sqp:
         self.penalty = self.damping = 0.0
         self.step_sizes: list[float] = []  # since the Hessian was measured
         full = self.hessian_cost <= _CHEAP_HESSIAN
-        self.curvature = curvature or measure_curvature(problem, start, self.multipliers, full=full)
+        curvature = curvature or measure_curvature(problem, start, self.multipliers, full=full)
+        self.order = problem.objective.order
+        self.curvature = replace(curvature, order=self.order)
 
     def run(self, tol: float, max_iter: int) -> Solution:
         n_iter, longest = 0, np.inf if self.problem.linear else _TRUST
@@ -144,7 +99,7 @@ class _Sqp:
         theta, value = self.point.theta, self.point.objective
         converged = step.size <= max(enough, _ROUNDING * abs(value))
         if converged and self.problem.linear:  # the model is exact enough to skip a last pass
-            theta = theta + step.direction
+            theta = self.order.enforced(theta + step.direction)
             value += float(step.direction @ (self.point.gradient + step.force / 2))
         return Solution(
             theta,
@@ -202,7 +157,8 @@ class _Sqp:
             float(product(self.point.gradient, step.direction)) - self.penalty * step.repair, 0.0
         )
         for _ in range(8):
-            trial = self.problem.evaluate(self.point.theta + length * step.direction)
+            theta = self.order.enforced(self.point.theta + length * step.direction)
+            trial = self.problem.evaluate(theta)
             rise = self._merit(trial) - before
             if rise <= _ARMIJO * length * slope:
                 return trial, length
