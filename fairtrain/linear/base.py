@@ -1,6 +1,7 @@
 """What the linear learners share: from a sample to an objective, and from a solution to a model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -62,6 +63,8 @@ class LinearRows:
 
 class LinearClassifier(ScoringClassifier):
     """A logistic model. Solvers work with the log-odds of ``pos_label``; ``coef_`` does not."""
+
+    monotone_constraints: Any = None
 
     def _rows(self, sample: Sample, costs: Costs) -> LinearRows:
         check_number("C", self.C, 0, np.inf, ends="(]")
