@@ -16,7 +16,7 @@ from ..foreign.wrapped import check_trainable, fit_clone, scores_of
 from ..utils.notices import listing, warn
 
 
-def _estimator_has(method: str) -> Any:
+def estimator_has(method: str) -> Any:
     def check(self: Any) -> bool:
         estimator = self.estimator_ if self.__sklearn_is_fitted__() else self.estimator
         return estimator is None or hasattr(estimator, method)
@@ -30,7 +30,7 @@ def _label_totals(sample: Sample) -> np.ndarray:
 
 
 @dataclass(repr=False, eq=False)
-class _PreprocessingBaseline(Baseline):
+class PreprocessingBaseline(Baseline):
     """Trains ``estimator`` on changed rows, and then predicts as it does."""
 
     estimator: BaseEstimator | None = None
@@ -60,18 +60,18 @@ class _PreprocessingBaseline(Baseline):
         """Each row's decision, as one of the training labels."""
         return self._ask("predict", X)
 
-    @_estimator_has("predict_proba")
+    @estimator_has("predict_proba")
     def predict_proba(self, X: Table) -> np.ndarray:
         """The wrapped estimator's probabilities, in the order of ``classes_``."""
         return self._ask("predict_proba", X)
 
-    @_estimator_has("decision_function")
+    @estimator_has("decision_function")
     def decision_function(self, X: Table) -> np.ndarray:
         """The wrapped estimator's scores; above 0 means ``classes_[1]``."""
         return self._ask("decision_function", X)
 
 
-class ReweighingClassifier(_PreprocessingBaseline):
+class ReweighingClassifier(PreprocessingBaseline):
     """Train on rows weighted so that label and group are independent.
 
     A row of group ``a`` and label ``y`` gets the weight ``n_a * n_y / (n * n_ay)`` (Kamiran and
@@ -138,7 +138,7 @@ class ReweighingClassifier(_PreprocessingBaseline):
 
 
 @dataclass(repr=False, eq=False, kw_only=True)
-class RelabelingClassifier(_PreprocessingBaseline):
+class RelabelingClassifier(PreprocessingBaseline):
     """Train on labels changed so that every group has the same share of positives.
 
     The "massaging" of Kamiran and Calders (2012). A ranker orders the rows; the best-ranked

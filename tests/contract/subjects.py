@@ -52,6 +52,7 @@ SUBJECTS = [
     Subject(baselines.GroupThresholdClassifier),
     Subject(baselines.ReweighingClassifier),
     Subject(baselines.RelabelingClassifier),
+    Subject(baselines.ColumnDropClassifier),
     Subject(baselines.ReductionClassifier, {"max_iter": 4}),
 ]
 
@@ -62,6 +63,7 @@ COVARIANCE = ["CovarianceLogisticRegression", "MinimumCovarianceLogisticRegressi
 BOUNDED = ["FairLogisticRegression", "FairGradientBoostingClassifier"]
 CORRECTED = ["FairGradientBoostingClassifier", "FairCorrectionClassifier"]
 UNBOUNDED = ["ReweighingClassifier", "RelabelingClassifier", "SoftRepresentation"]
+NO_BOUND = [*GROUPLESS, *RESIDUALS, *UNBOUNDED, "ColumnDropClassifier"]
 
 # What a test may ask for with its `needs` mark, the only estimators that lack it, and why.
 EXEMPTIONS = {
@@ -75,9 +77,9 @@ EXEMPTIONS = {
             "the method is defined for demographic parity only",
         ),
     ],
-    "bound": [(GROUPLESS + RESIDUALS + UNBOUNDED, "the method has no bound between groups")],
+    "bound": [(NO_BOUND, "the method has no bound between groups")],
     "bound on a rate": [
-        (GROUPLESS + RESIDUALS + UNBOUNDED, "the method has no bound between groups"),
+        (NO_BOUND, "the method has no bound between groups"),
         (COVARIANCE, "the bound is on a covariance, and zero weights always meet it"),
     ],
     "fixed decisions": [(RANDOMISED, "decisions are drawn at random; the chances are compared")],
@@ -89,7 +91,8 @@ EXEMPTIONS = {
         (
             ["GroupThresholdClassifier", *CORRECTED],
             "the bound is met on random parts of the rows, by models that were not fitted to them",
-        )
+        ),
+        (["ColumnDropClassifier"], "the drops are judged on a random part of the rows"),
     ],
     "levels as indicators": [(CORRECTED, "trees split on sets of levels, not on indicators")],
     "wrapped estimator": [
