@@ -24,6 +24,7 @@ from .linear.lipschitz import LipschitzLogisticRegression
 from .linear.minimum_covariance import MinimumCovarianceLogisticRegression
 from .linear.robust import RobustLogisticRegression
 from .representation import LearnedFairRepresentation
+from .serving import reasons, to_onnx
 
 __all__ = [
     "Audit",
@@ -48,4 +49,6 @@ __all__ = [
     "fairness_frontier",
     "find_proxies",
     "flip_test",
+    "reasons",
+    "to_onnx",
 ]

@@ -12,7 +12,7 @@ from ..utils.notices import listing, warn
 from .columns import FEWEST_ROWS, column_names, is_frame
 from .copies import Copies
 from .levels import RARE, encode_levels, learn_levels, read_values
-from .missing import are_empty, column_means, count_by_column, filled, known_means
+from .missing import are_empty, column_means, count_by_column, filled, known_means, missing_shares
 from .numbers import as_numbers, numbers_of, numeric_columns, with_column_types
 from .schema import Schema, column_name, feature_positions, indicated, numeric_positions
 from .tables import Matrix
@@ -84,7 +84,9 @@ def learn_features(
     if not feature_positions(schema):
         raise ValueError("Every feature column of X is empty: NaN or None in nearly all rows.")
     if schema["missing"]:
-        numeric = filled(numeric, schema["typical"], indicated(schema))
+        if flagged := indicated(schema):
+            schema["missing_shares"] = missing_shares(numeric, flagged, weight)
+        numeric = filled(numeric, schema["typical"], flagged)
     return Features(schema, numeric, codes)
 
 

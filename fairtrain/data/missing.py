@@ -30,10 +30,13 @@ def are_empty(n_missing: np.ndarray, n_rows: int) -> np.ndarray:
     return n_missing > max(n_rows - FEWEST_ROWS, n_rows / 2)
 
 
+def missing_shares(X: Matrix, columns: list[int], weight: np.ndarray | None) -> np.ndarray:
+    return column_means(_indicators(X, columns), weight)
+
+
 def known_means(X: Matrix, weight: np.ndarray | None) -> np.ndarray:
     zeros, everything = np.zeros(X.shape[1]), list(range(X.shape[1]))
-    unknown = column_means(_indicators(X, everything), weight)
-    return column_means(filled(X, zeros, []), weight) / (1 - unknown)
+    return column_means(filled(X, zeros, []), weight) / (1 - missing_shares(X, everything, weight))
 
 
 def filled(X: Matrix, typical: np.ndarray, indicated: list[int]) -> Matrix:

@@ -19,6 +19,8 @@ stored:
     For each numeric column, what a missing number stands for. NaN leaves it to the model.
 ``missing``
     Which of the numeric columns had missing numbers in training.
+``missing_shares``
+    Only where columns are ``indicated``: the share of the training rows that lack each.
 """
 
 from typing import Any

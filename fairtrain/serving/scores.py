@@ -1,0 +1,48 @@
+"""The models whose score can be taken apart, and what is asked of each."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..boosting import FairGradientBoostingClassifier
+from ..data.features import Features
+from ..linear.base import LinearClassifier
+from .graph import Graph, Value
+from .inputs import GraphFeatures
+from .linear import LinearScore
+from .trees import TreeScore
+
+
+class Score(Protocol):
+    """A fitted model's log-odds of ``classes_[1]``."""
+
+    @property
+    def knows_average(self) -> bool:
+        """Whether ``contributions`` are measured from the average training row."""
+
+    def read(self, features: Features) -> Features:
+        """Finish what the model's ``encode`` began, with the errors and warnings of ``predict``."""
+
+    def contributions(self, features: Features) -> tuple[np.ndarray, float]:
+        """A column for each feature, and the baseline with which they add up to the score."""
+
+    def write(self, graph: Graph, features: GraphFeatures) -> Value:
+        """Add the operators that compute the score."""
+
+
+def score_of(model: Any, caller: str) -> Score:
+    if isinstance(model, LinearClassifier):
+        model._check_fitted()
+        return LinearScore(model._schema, model.coef_[0], float(model.intercept_[0]))
+    if isinstance(model, FairGradientBoostingClassifier):
+        model._check_fitted()
+        return TreeScore(model._schema, model._model, model._n_threads)
+    advice = ""
+    if hasattr(model, "best_estimator_"):
+        advice = " Pass its best_estimator_."
+    elif hasattr(model, "steps"):
+        advice = " They read text and missing values themselves; fit one on the raw table."
+    raise TypeError(
+        f"{caller} takes fairtrain's logistic regressions and FairGradientBoostingClassifier; "
+        f"got {type(model).__name__}.{advice}"
+    )
