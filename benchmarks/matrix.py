@@ -9,7 +9,7 @@ import fairtrain as ft
 from fairtrain import baselines
 
 from .inputs import INPUTS, SHAPES
-from .tasks import fits, metrics, predictions, probes, sweeps, transforms
+from .tasks import fits, metrics, predictions, probes, serving, sweeps, transforms
 from .tasks.fits import fitting, unconstrained
 from .tasks.gradients import gradient_entries
 from .tasks.predictions import predicting
@@ -122,6 +122,10 @@ add(
 add("predict", predicting(fair(), None, predictions.logistic), [*ADULT_FRAME, "1M x 50 float32"])
 for label, n_rows in (("Boosting predict one row", 1), ("Boosting predict", None)):
     add(label, predicting(boosting, n_rows, predictions.lightgbm), [*ADULT_FRAME, "20k x 30"])
+for label, learner, n_explained in (("Fair", fair(), None), ("Boosting", boosting, 2000)):
+    add(f"{label} reasons", serving.explaining(learner, n_explained), ADULT_FRAME)
+    add(f"{label} ONNX one row", serving.running_onnx(learner, 1), ADULT_FRAME)
+    add(f"{label} ONNX", serving.running_onnx(learner, None), ADULT_FRAME)
 add("New process", predictions.new_process, ADULT)
 
 section = "Sweeps and scaling"

@@ -16,7 +16,7 @@ def to_onnx(model: BaseEstimator) -> Any:
 
     The graph computes in double precision, and has standard operators only (opset 20, and 5 of
     ``ai.onnx.ml``). Missing and unseen values are scored as in ``predict``, and infinity is an
-    error. Needs the ``onnx`` extra.
+    error. Needs the ``onnx`` extra; run the result with onnxruntime 1.23 or later.
 
     Parameters
     ----------

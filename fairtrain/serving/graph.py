@@ -76,6 +76,10 @@ class Graph:
             opset_imports=[helper.make_opsetid(*opset) for opset in _OPSETS.items()],
             producer_name="fairtrain",
         )
+        # onnxruntime 1.21 and 1.22 can hang while loading splits on sets of levels. They refuse
+        # this version of the format at once.
+        if any(x.name == "membership_values" for node in self._nodes for x in node.attribute):
+            model.ir_version = 11
         helper.set_model_props(model, notes)
         self._onnx.checker.check_model(model)
         return model
