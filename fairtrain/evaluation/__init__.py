@@ -9,6 +9,7 @@ from .pages.style import COLORS
 from .searches.comparison import Comparison
 from .searches.frontier import Frontier
 from .searches.functions import compare, fairness_frontier
+from .searches.ranks import rank_methods
 
 __all__ = [
     "COLORS",
@@ -24,6 +25,7 @@ __all__ = [
     "fairness_frontier",
     "find_proxies",
     "flip_test",
+    "rank_methods",
     "write_csv",
     "write_page",
 ]

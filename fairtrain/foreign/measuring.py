@@ -38,12 +38,12 @@ def attribute_columns(sample: Sample) -> list[tuple[Any, int]]:
 def measuring_rules(estimators: Sequence[Any], given: dict[str, Any], y: Column) -> dict[str, Any]:
     """Those given, or else the estimators', or else the defaults."""
     return {
-        name: _shared_setting(estimators, name, default, y) if given[name] is None else given[name]
+        name: shared_setting(estimators, name, default, y) if given[name] is None else given[name]
         for name, default in DEFAULT_RULES.items()
     }
 
 
-def _shared_setting(
+def shared_setting(
     estimators: Sequence[BaseEstimator], name: str, default: Any = None, y: Column | None = None
 ) -> Any:
     found = [value for each in estimators if (value := setting(each, name, y)) is not None]
@@ -59,7 +59,7 @@ def _shared_setting(
 def groups_of(estimators: Sequence[BaseEstimator], X: Table, given: GroupData) -> GroupData:
     if given is not None:
         return given
-    if _shared_setting(estimators, "sensitive_columns") is None:
+    if shared_setting(estimators, "sensitive_columns") is None:
         raise ValueError(
             "Each row's group is needed. Pass sensitive_features, or name a column of X in the "
             "estimator's sensitive_columns."

@@ -9,27 +9,28 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from ...data.columns import Column, n_rows
 from ...data.tables import Table
 
+CONSTANT = "constant prediction"
+RANDOM = "random choice"  # takes its place under a selection rate, which no constant meets
+
 
 @dataclass(repr=False, eq=False)
 class ConstantClassifier(ClassifierMixin, BaseEstimator):
-    """Gives everyone the cheaper label. ``DummyClassifier`` would set the warning filters.
+    """Gives everyone the same ``chance`` of ``classes[1]``, and the base rate as a probability.
 
-    ``share`` is that of ``classes[1]``; by default it is taken from the training rows.
-    Everyone gets that class if it is above ``threshold``.
+    ``DummyClassifier`` would set the warning filters.
     """
 
     classes: list[Any]
-    share: float | None = None
-    threshold: float = 0.5
+    chance: float = 0.0
 
     def fit(self, X: Table, y: Column, sample_weight: np.ndarray | None = None) -> Self:
         self.classes_ = np.array(self.classes)
-        seen = np.average(np.ravel(y) == self.classes[1], weights=sample_weight)
-        self.share_ = float(seen) if self.share is None else self.share
+        self.share_ = float(np.average(np.ravel(y) == self.classes[1], weights=sample_weight))
         return self
 
     def predict_proba(self, X: Table) -> np.ndarray:
         return np.tile([1 - self.share_, self.share_], (n_rows(X), 1))
 
     def predict(self, X: Table) -> np.ndarray:
-        return self.classes_[np.full(n_rows(X), int(self.share_ > self.threshold))]
+        draws = np.random.default_rng(0).random(n_rows(X))
+        return self.classes_[(draws < self.chance).astype(int)]

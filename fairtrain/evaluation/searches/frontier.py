@@ -1,5 +1,6 @@
 """The trade-off between quality and parity along one parameter, on held-out rows."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +19,11 @@ from ...utils.notices import one_at_a_time
 from ..pages.report import Report, Section, settings_section
 from ..records import Record
 from .candidates import Candidates
+from .choice import choose
+from .constant import CONSTANT
 from .figure import draw_frontiers
+from .scoring import FROM_TABLE, OF_SELECTED
+from .tables import brief, candidates_table, group_table, split_table
 from .trials import Method
 
 if TYPE_CHECKING:
@@ -39,7 +44,17 @@ class Frontier(Report):
         self._live = live
 
     def _migrate(self, version: int) -> None:
-        self._record["format"] = version
+        record = self._record
+        scoring, counts = record["settings"]["scoring"], record["tables"]["test"].sum(axis=1)[:, -1]
+        base_rate = np.fmax.reduce(RATES["base_rate"].values(counts))
+        name = scoring.replace("()", "") if scoring != "accuracy()" else "accuracy_score"
+        record |= {
+            "format": version,
+            "scores": {name: scoring if scoring in FROM_TABLE else record["scores"]},
+            "gap": "ratio" if str(record["param_name"]).endswith("min_ratio") else "difference",
+            "favours_positive": True,
+            "constant": (CONSTANT, {"accuracy": float(max(base_rate, 1 - base_rate))}),
+        }
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_live": None}
@@ -48,6 +63,11 @@ class Frontier(Report):
     def param_name(self) -> str | None:
         """The parameter that was swept."""
         return self._record["param_name"]
+
+    @property
+    def scorers(self) -> list[str]:
+        """The names of the scores. The first ranks the candidates."""
+        return list(self._record["scores"])
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -60,12 +80,14 @@ class Frontier(Report):
 
         ``value`` is the swept parameter's. ``accuracy``, ``difference`` and ``ratio`` come from
         the pooled held-out rows, each with an interval (``_low``, ``_high``) and its standard
-        deviation over the splits (``_std``). ``selection_rate`` and ``mean_probability`` are those
-        of ``pos_label``. ``score`` is there if it is not the accuracy, and ``cost`` if it is one
-        minus that. ``pareto`` marks the candidates that no other beats in both score and gap,
+        deviation over the splits (``_std``). Each scorer has a column under its name, and
+        ``score`` repeats the one that ranks, unless that is the accuracy. ``cost`` is there if the
+        score is one minus that. ``selection_rate`` is the share that gets the favourable decision,
+        and ``mean_probability`` is that of ``pos_label``. ``pareto`` marks the candidates that no
+        other beats in both score and gap,
         ``used_for_selection`` the one that ``select`` chose, and ``error`` says why one failed.
         """
-        return self._candidates.table()
+        return candidates_table(self._candidates)
 
     @property
     @one_at_a_time
@@ -77,7 +99,12 @@ class Frontier(Report):
     @property
     def by_group(self) -> pd.DataFrame:
         """Each candidate's pooled held-out rates, by group; most need a known ``pos_label``."""
-        return self._candidates.by_group()
+        return group_table(self._candidates)
+
+    @property
+    def by_split(self) -> pd.DataFrame:
+        """One row for each candidate and split, for a statistical test of your own."""
+        return split_table(self._candidates)
 
     def select(
         self,
@@ -117,7 +144,7 @@ class Frontier(Report):
         BoundNotMetError
             If no candidate qualifies.
         """
-        point, rule = self._candidates.choose(max_difference, min_ratio, max_accuracy_loss)
+        point, rule = choose(self._candidates, max_difference, min_ratio, max_accuracy_loss)
         choice = self._candidates.describe(point)
         if self._live is not None:
             method, rows = self._live
@@ -146,16 +173,20 @@ class Frontier(Report):
         self._selection = point, rule
         return model
 
-    def plot(self, ax: "Axes | None" = None, *, gap: str | None = None) -> "Axes":
+    def plot(
+        self, ax: "Axes | None" = None, *, gap: str | None = None, score: str | None = None
+    ) -> "Axes":
         """Draw the score against the gap, and return the axes.
 
         Parameters
         ----------
         ax : matplotlib Axes, optional
         gap : {"difference", "ratio"}, optional
-            By default the ratio if ``min_ratio`` was swept, and else the difference.
+            By default the ratio if the bound is a ratio, and else the difference.
+        score : str, optional
+            One of ``scorers``; by default the first.
         """
-        return draw_frontiers(ax, [self._candidates], gap or self._candidates.swept_gap)
+        return draw_frontiers(ax, [self._candidates], gap or self._record["gap"], score)
 
     @property
     def _candidates(self) -> Candidates:
@@ -177,13 +208,7 @@ class Frontier(Report):
         record = self._record
         table = self.table.assign(value=pd.Series(record["values"], dtype=object))
         candidates = table.rename(columns={"value": self.param_name or "value"})
-        base_rate = np.fmax.reduce(RATES["base_rate"].values(self._candidates.pooled()[:, -1]))
-        constant = (
-            f"The best constant decision has an accuracy of {max(base_rate, 1 - base_rate):.3f}."
-        )
-        if (costs := self._candidates.costs) is not None:
-            counts = np.array([1 - base_rate, 0, base_rate, 0])
-            constant = f"The best constant decision costs {costs.of_best_constant(counts):.4g}."
+        plots = [partial(self.plot, score=name) for name in self.scorers]
         chosen = []
         if self._selection is not None:
             rates = self.by_group.loc[self._selection[0]]
@@ -193,11 +218,9 @@ class Frontier(Report):
             "needs the group to decide": record["needs_group"],
         }
         return [
-            Section("Trade-off", [self.plot, method_note(self.settings), *self._notes()]),
+            Section("Trade-off", [*plots, method_note(self.settings), *self._notes()]),
             *chosen,
-            Section(
-                "Every candidate tried", [ranking_note(self.settings), brief(candidates), constant]
-            ),
+            Section("Every candidate tried", [ranking_note(self._candidates), brief(candidates)]),
             settings_section(about | self.settings),
         ]
 
@@ -210,14 +233,16 @@ def method_note(settings: dict[str, Any]) -> str:
     )
 
 
-def ranking_note(settings: dict[str, Any]) -> str:
-    note = f"Candidates are ranked by {settings['scoring']}"
+def ranking_note(candidates: Candidates) -> str:
+    settings, (constant, scores) = candidates.settings, candidates.record["constant"]
+    note = f"Candidates are ranked by {candidates.score_name}"
     if "costs" in settings:
         note += f", where {settings['costs']}, as threshold and class_weight state"
-    return f"{note}."
-
-
-def brief(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of candidates without the columns that a reader can do without."""
-    empty = [c for c in ("error", "used_for_selection") if not table[c].astype(bool).any()]
-    return table.drop(columns=[*empty, "accuracy_std", "difference_std", "ratio_std"])
+    if candidates.score_name == OF_SELECTED:
+        note += ", the share of those selected whose outcome is the favourable one"
+    if (rate := settings.get("selection_rate")) is None:
+        versus = "The best constant decision"
+    else:
+        versus = f"A {constant} of {100 * rate:g}% of the rows"
+    reached = " and ".join(f"{name} {score:.4g}" for name, score in scores.items())
+    return f"{note}. {versus} has {reached}."

@@ -12,8 +12,8 @@ from ...foreign.structure import steps_of
 from ...parity.criteria import Criterion
 from ...stored import public
 from ...utils.parameters import Seed
-from .candidates import CONSTANT
 from .comparison import Comparison
+from .constant import CONSTANT, RANDOM
 from .cross_validation import Folds
 from .frontier import Frontier
 from .scoring import Scoring
@@ -37,6 +37,7 @@ def fairness_frontier(
     sample_weight: ArrayLike | None = None,
     weights_are_counts: bool = False,
     pos_label: Label = None,
+    favorable_label: Label = None,
     intersectional: bool | None = None,
     missing_groups: str | None = None,
     confidence: float = 0.95,
@@ -67,15 +68,17 @@ def fairness_frontier(
         A number gives folds stratified by group and label. No split may test a training row.
     criterion : str or list of str, optional
         What the gap measures: by default the estimator's own, or else demographic parity.
-    scoring : str or scorer, optional
-        Any scikit-learn scorer. By default accuracy; or one minus the cost of the errors, if the
-        estimator's ``threshold`` or ``class_weight``, as passed, prices them unequally.
+    scoring : str, scorer, or a list or dict of them, optional
+        Any scikit-learn scorers, of which the first ranks the candidates; a dict names them. By
+        default accuracy; or one minus the cost of the errors, if the estimator's ``threshold`` or
+        ``class_weight``, as passed, prices them unequally; or ``"precision_of_selected"`` if it
+        has a ``selection_rate``.
     sample_weight : array-like of shape (n_samples,), optional
         Enters the fits and all figures.
     weights_are_counts : bool, default=False
         Whether a weight of 3 is three people, for the intervals. By default the weights are
         sampling weights. The fits are the same either way.
-    pos_label, intersectional, missing_groups : optional
+    pos_label, favorable_label, intersectional, missing_groups : optional
         The shared input rules (see the guide); by default the estimator's own. Like ``criterion``,
         they say how to measure, and do not change the estimator. If the labels imply no
         ``pos_label`` and none is given, the figures that depend on it, such as the ratio, are NaN.
@@ -110,6 +113,7 @@ def fairness_frontier(
     """
     study = Study(
         [estimator],
+        [param_name],
         X,
         y,
         sensitive_features=sensitive_features,
@@ -120,6 +124,7 @@ def fairness_frontier(
         sample_weight=sample_weight,
         weights_are_counts=weights_are_counts,
         pos_label=pos_label,
+        favorable_label=favorable_label,
         intersectional=intersectional,
         missing_groups=missing_groups,
         confidence=confidence,
@@ -161,11 +166,13 @@ def compare(estimators: Mapping[str, Any], X: Table, y: Column, **options: Any) 
     Returns
     -------
     Comparison
-        With ``table``, ``paired_differences``, ``plot``, ``to_html`` and ``to_csv``.
+        With ``table``, ``by_split``, ``at_gap``, ``paired_differences``, ``plot``, ``to_html`` and
+        ``to_csv``.
 
     See Also
     --------
     fairness_frontier : One method, and the options in full.
+    fairtrain.evaluation.rank_methods : One summary over several data sets.
 
     Examples
     --------
@@ -177,8 +184,8 @@ def compare(estimators: Mapping[str, Any], X: Table, y: Column, **options: Any) 
     """
     if not isinstance(estimators, Mapping) or not estimators:
         raise ValueError('estimators must be a dict such as {"name": estimator}, not empty.')
-    if CONSTANT in estimators:
-        raise ValueError(f"The name {CONSTANT!r} is taken by the row that compare adds.")
+    if taken := {CONSTANT, RANDOM}.intersection(estimators):
+        raise ValueError(f"The name {taken.pop()!r} is taken by the row that compare adds.")
     entries = {
         str(name): tuple(entry) if isinstance(entry, tuple | list) else (entry,)
         for name, entry in estimators.items()
@@ -186,11 +193,12 @@ def compare(estimators: Mapping[str, Any], X: Table, y: Column, **options: Any) 
     for name, entry in entries.items():
         if len(entry) not in (1, 3):
             raise ValueError(f"{name!r} must be an estimator or (estimator, param_name, values).")
-    study = Study([entry[0] for entry in entries.values()], X, y, **options)
+    swept = [entry[1] for entry in entries.values() if len(entry) > 1]
+    study = Study([entry[0] for entry in entries.values()], swept, X, y, **options)
     methods = []
     for name, (estimator, *sweep) in entries.items():
         is_one_point = sweep and all(part is None for part in sweep)
         methods.append(
             Method(name, estimator) if is_one_point else study.method(name, estimator, *sweep)
         )
-    return Comparison(study.run([*methods, study.constant()]))
+    return Comparison(study.run(methods))

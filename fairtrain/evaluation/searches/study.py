@@ -1,17 +1,16 @@
 """From the arguments of ``fairness_frontier`` and ``compare`` to each method's frontier."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
-from sklearn import clone, get_config
+from sklearn import clone
 from sklearn.base import BaseEstimator
 
 from ...data.columns import Column, Label, n_rows
+from ...data.labels import resolve_label
 from ...data.tables import GroupData, Table
 from ...foreign.measuring import (
     DEFAULT_RULES,
@@ -19,22 +18,25 @@ from ...foreign.measuring import (
     groups_of,
     measuring_rules,
     read_measured,
+    shared_setting,
 )
 from ...foreign.reading import needs_group
 from ...foreign.structure import with_parameter
 from ...parity.criteria import Criterion, is_symmetric, rates_of
 from ...parity.uncertainty import squared_weights, tail_of
-from ...utils.notices import Notice, progress_bar, warn
+from ...utils.notices import Notice, warn
 from ...utils.parameters import Seed, check_integer
 from ..records import Record, provenance, storable
-from .candidates import CONSTANT
-from .constant import ConstantClassifier
+from .candidates import Candidates
+from .constant import CONSTANT, RANDOM, ConstantClassifier
 from .cross_validation import Folds, distinct_share, make_splits
 from .frontier import Frontier
+from .matching import strays
 from .redaction import Redactor
-from .scoring import BY_COST, NEEDS_POS_LABEL, Scoring, read_scoring
-from .stated_costs import relative_price, shared_costs
-from .trials import Method, Trial, detached, run_task, with_default_sweep
+from .running import run_methods
+from .scoring import BY_COST, NEEDS_POS_LABEL, OF_SELECTED, Scoring, listed, read_scorer
+from .stated import relative_price, shared_costs, shared_selection_rate, stated_gap
+from .trials import Measures, Method, Trial, detached, with_default_sweep
 
 
 @dataclass(repr=False, eq=False)
@@ -42,6 +44,7 @@ class Study:
     """Checked rows, splits and settings, for any methods. ``fairness_frontier`` has the options."""
 
     estimators: Sequence[BaseEstimator]
+    swept: Sequence[str | None]
     X: Table
     y: Column
     _: KW_ONLY
@@ -53,6 +56,7 @@ class Study:
     sample_weight: ArrayLike | None = None
     weights_are_counts: bool = False
     pos_label: Label = None
+    favorable_label: Label = None
     intersectional: bool | None = None
     missing_groups: str | None = None
     confidence: float = 0.95
@@ -69,25 +73,42 @@ class Study:
         X, y = self.X, self.y
         rules = measuring_rules(self.estimators, vars(self), y)
         groups = groups_of(self.estimators, X, self.sensitive_features)
-        needed = self.scoring in NEEDS_POS_LABEL or not is_symmetric(rates_of(rules["criterion"]))
+        favorable = self.favorable_label
+        if favorable is None:
+            favorable = shared_setting(self.estimators, "favorable_label")
+        self.selection_rate = shared_selection_rate(self.estimators, self.swept)
+        default = "accuracy" if self.selection_rate is None else OF_SELECTED
+        scorers = dict(listed(default if self.scoring is None else self.scoring))
+        needed = not is_symmetric(rates_of(rules["criterion"])) or any(
+            x in NEEDS_POS_LABEL or (x == OF_SELECTED and favorable is None)
+            for x in scorers.values()
+        )
         self.rows = read_measured(
             rules, self.sample_weight, needed, X=X, y=y, sensitive_features=groups
         )
+        self.favorable = self.rows.pos_label
+        if favorable is not None:
+            self.favorable = resolve_label("favorable_label", favorable, self.rows.classes.tolist())
         self._has_squares = squared_weights(self.rows.weight, self.weights_are_counts) is not None
         self._attribute = attribute_columns(self.rows)
         self._redactor = Redactor(self.rows)
         self.splits, cv = make_splits(self.cv, self.rows, n_rows(X), self.random_state)
-        scoring, self.scorer = read_scoring(self.scoring, self.rows.pos_label)
-        self.costs = shared_costs(self.estimators, self.rows) if self.scoring is None else None
-        ranking = {"scoring": scoring}
+        self._distinct_share = distinct_share(self.splits, len(self.rows))
+        self.scorers = {name: read_scorer(x, self.rows.pos_label) for name, x in scorers.items()}
+        by_costs = self.scoring is None and self.selection_rate is None
+        self.costs = shared_costs(self.estimators, self.rows) if by_costs else None
+        stated = {"favorable_label": storable(favorable), "selection_rate": self.selection_rate}
         if self.costs is not None:
             label, price = storable(self.rows.pos_label), relative_price(self.costs)
-            costs = f"missing a {label!r} costs {price:.4g} times as much as deciding it wrongly"
-            ranking = {"scoring": BY_COST, "costs": costs}
+            stated["costs"] = (
+                f"missing a {label!r} costs {price:.4g} times as much as deciding it wrongly"
+            )
+            self.scorers = {BY_COST: BY_COST}
         self.settings = {
             **rules,
             "pos_label": storable(self.rows.pos_label) if self.rows.knows_pos_label else None,
-            **ranking,
+            "scoring": next(iter(self.scorers)),
+            **{name: value for name, value in stated.items() if value is not None},
             "rows": len(self.rows),
             "weighted": self.rows.weight is not None,
             "weights_are_counts": bool(self.weights_are_counts),
@@ -120,25 +141,52 @@ class Study:
         with_parameter(estimator, param_name, tried[0])  # refuses an unknown name before any fit
         return replace(method, param_name=param_name, values=tried)
 
-    def constant(self) -> Method:
-        rows = self.rows
-        is_second = rows.positive == (rows.pos_label == rows.classes[1])
-        # A scorer may read probabilities, which must then be the training rows' to be held out.
-        share = None if self.scorer else float(np.average(is_second, weights=rows.weight))
-        price = 1.0 if self.costs is None else relative_price(self.costs)
-        threshold = 1 / (1 + price**rows.sign)
-        return Method(CONSTANT, ConstantClassifier(rows.classes.tolist(), share, threshold))
+    def _constant(self) -> Method:
+        """Both constant decisions, the more accurate first; or a random choice at the rate."""
+        rows, rate = self.rows, self.selection_rate
+        model = ConstantClassifier(rows.classes.tolist())
+        if rate is not None:
+            chance = rate if self.favorable == rows.classes[1] else 1 - rate
+            return Method(RANDOM, model.set_params(chance=chance))
+        is_second = rows.positive == (rows.sign > 0)
+        majority = float(np.average(is_second, weights=rows.weight) > 0.5)
+        return Method(CONSTANT, model, "chance", [majority, 1 - majority])
 
     def run(self, methods: Sequence[Method]) -> dict[str, Frontier]:
-        """Raises only if nothing could be fitted; other failures are recorded, with a warning."""
-        results, notices = self._run_tasks(methods)
-        for category, message in {k: x for each in notices for k, x in each.items()}.values():
+        """The methods' frontiers, and last that of the best constant."""
+        scorers = {name: x for name, x in self.scorers.items() if callable(x)}
+        measures = Measures(scorers, next(iter(self.scorers)), bool(self.return_train_score))
+        constant = self._constant()
+        results, notices = run_methods(
+            [*methods, constant], self.rows, self.splits, measures, self.n_jobs, self.progress
+        )
+        for category, message in {k: x for each in notices[:-1] for k, x in each.items()}.values():
             warn(message, category)
+        self._report_failures(methods, results[:-1])
+        both = Candidates(self._record(constant, results[-1], []))
+        at = int(np.nan_to_num(both.scores(), nan=-np.inf).argmax())
+        levels = {name: float(both.scores(name)[at]) for name in self.scorers}
+        best = with_parameter(constant.estimator, constant.param_name, constant.values[at])
+        methods, results[-1] = [*methods, Method(constant.name, best)], [results[-1][at]]
+        stated = [stated_gap(method.estimator, method.param_name) for method in methods]
+        agreed = "ratio" if set(stated) == {"ratio", None} else "difference"
+        frontiers = {}
+        for method, candidates, raised, gap in zip(methods, results, notices, stated, strict=True):
+            record = self._record(method, candidates, raised.values())
+            record["gap"] = (gap or agreed) if both.has_ratio else "difference"
+            record["constant"] = constant.name, levels
+            self._check_selection_rate(Candidates(record))
+            # A clone, so that later changes to the user's estimator do not reach select.
+            own = replace(method, estimator=clone(method.estimator, safe=False))
+            frontiers[method.name] = Frontier(record, (own, self.rows))
+        return frontiers
+
+    def _report_failures(self, methods: Sequence[Method], results: list[list[list[Trial]]]) -> None:
+        """Raises only if nothing could be fitted; other failures are recorded, with a warning."""
         outcomes = [
             (method.name, _first_error(trials))
             for method, candidates in zip(methods, results, strict=True)
             for trials in candidates
-            if method.name != CONSTANT
         ]
         failures = [(name, error) for name, error in outcomes if error is not None]
         if len(failures) == len(outcomes):
@@ -152,49 +200,17 @@ class Study:
                 f"{len(failures)} of {len(outcomes)} candidates failed; see the table's error "
                 f"column. The first, of {failures[0][0]}: {self._redactor.error(failures[0][1])}"
             )
-        frontiers = {}
-        for method, candidates, raised in zip(methods, results, notices, strict=True):
-            # A clone, so that later changes to the user's estimator do not reach select.
-            own = replace(method, estimator=clone(method.estimator, safe=False))
-            record = self._record(method, candidates, raised.values())
-            frontiers[method.name] = Frontier(record, (own, self.rows))
-        return frontiers
 
-    def _run_tasks(
-        self, methods: Sequence[Method]
-    ) -> tuple[list[list[list[Trial]]], list[dict[str, Notice]]]:
-        """For each method: its trials by candidate and split, and its distinct warnings."""
-        tasks = [
-            (position, points, split)
-            for position, method in enumerate(methods)
-            for every in [range(len(method.values))]
-            for points in ([every] if method.shares_work else [[point] for point in every])
-            for split in self.splits
-        ]
-        config = get_config()  # it belongs to this thread, so the workers need a copy
-        calls = (
-            delayed(run_task)(
-                replace(methods[m], values=[methods[m].values[p] for p in points]),
-                *(self.rows, split, self.scorer, self.return_train_score, config),
+    def _check_selection_rate(self, candidates: Candidates) -> None:
+        if (astray := strays(candidates)).any():
+            note = (
+                f"{astray.sum()} of {len(astray)} candidates of {candidates.record['name']!r} "
+                f"select far from {self.selection_rate:g} of the held-out rows, so their scores "
+                "are not like for like. To cut any model at that rate, wrap it in "
+                "ColumnDropClassifier(model, n_dropped=0, selection_rate=...)."
             )
-            for m, points, split in tasks
-        )
-        try:  # scikit-learn's Parallel would reset the warning filters in threads
-            parallel = Parallel(self.n_jobs, return_as="generator")
-        except ValueError:  # this backend returns nothing until all is done
-            parallel = Parallel(self.n_jobs)
-        trials: list[list[list[Trial]]] = [[[] for _ in method.values] for method in methods]
-        raised: list[dict[str, Notice]] = [{} for _ in methods]
-        total = sum(len(points) for _, points, _ in tasks)
-        with progress_bar(total, "Fitting", self.progress) as bar:
-            for (m, points, _), (done, caught) in zip(tasks, parallel(calls), strict=True):
-                for point, trial in zip(points, done, strict=True):
-                    trials[m][point].append(trial)
-                for category, message in caught:
-                    # The same warning comes with other figures from every point and split.
-                    raised[m].setdefault(re.sub(r"\d[\d.,e+-]*", "", message), (category, message))
-                bar.update(len(points))
-        return trials, raised
+            candidates.record["warnings"].append(note)
+            warn(note)
 
     def _record(
         self, method: Method, candidates: list[list[Trial]], notices: Iterable[Notice]
@@ -206,10 +222,12 @@ class Study:
         keys = ["test"] + ["train"] * bool(self.return_train_score)
         keys += ["squares"] * self._has_squares
         tables = {key: np.full(shape, np.nan) for key in keys}
-        scores, probabilities = np.full((2, *shape[:2]), np.nan)
+        probabilities = np.full(shape[:2], np.nan)
+        scores = {name: probabilities.copy() for name, x in self.scorers.items() if callable(x)}
         for point, (trials, error) in enumerate(zip(candidates, errors, strict=True)):
             if error is None:
-                scores[point] = [trial.score for trial in trials]
+                for name, values in scores.items():
+                    values[point] = [trial.scores[name] for trial in trials]
                 probabilities[point] = [trial.mean_probability for trial in trials]
                 for key in keys:
                     tables[key][point] = [trial.tables[key] for trial in trials]
@@ -219,17 +237,19 @@ class Study:
             "param_name": method.param_name,
             "values": [_value(value, point) for point, value in enumerate(method.values)],
             "values_are_exact": all(_is_plain(value) for value in method.values),
-            "needs_group": method.name != CONSTANT
+            "needs_group": method.name not in (CONSTANT, RANDOM)
             and needs_group(method.estimator, self._attribute),
             "partitions": [(p.name, [storable(x) for x in p.labels]) for p in partitions],
             "tables": tables,
-            "scores": scores,
+            "scores": self.scorers | scores,
+            "favours_positive": bool(self.favorable == rows.pos_label),
             "probabilities": probabilities,
             "costs": self.costs and (self.costs.threshold, self.costs.class_weights),
             "seconds": np.array([[trial.seconds for trial in trials] for trials in candidates]),
             "errors": ["" if error is None else self._redactor.error(error) for error in errors],
             "warnings": [self._redactor.line(note, own_figures=True) for note in notes],
-            "distinct_share": distinct_share(self.splits, len(rows)),
+            "distinct_share": self._distinct_share,
+            "n_tested": self._distinct_share * sum(len(test) for _, test in self.splits),
             "test_over_train": float(np.mean([len(b) / len(a) for a, b in self.splits])),
             "settings": self.settings,
         }

@@ -26,7 +26,8 @@ from ...foreign.calls import (
 )
 from ...foreign.requests import fit_arguments
 from ...foreign.structure import is_frozen, named_steps, steps_of, with_parameter
-from ...utils.notices import Notice, collecting
+from ...utils.notices import Notice, collecting, warn
+from .constant import ConstantClassifier
 from .cross_validation import Split
 from .scoring import Scorer, apply_scorer
 
@@ -68,6 +69,8 @@ class Method:
     def shares_work(self) -> bool:
         """Whether the candidates of one split are cheaper together than apart."""
         has_transformers = len(steps_of(self.estimator)) > 1
+        if isinstance(self.estimator, ConstantClassifier):  # taking the rows is all its work
+            return True
         return self.is_path or (has_transformers and self.last_step_parameter is not None)
 
 
@@ -77,9 +80,18 @@ class Trial:
 
     error: Exception | None = None
     seconds: float = np.nan
-    score: float = np.nan
+    scores: dict[str, float] = field(default_factory=dict)
     mean_probability: float = np.nan
     tables: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Measures:
+    """What to take of each fitted model. Without its ``ranking`` score, a candidate has failed."""
+
+    scorers: dict[str, Scorer]
+    ranking: str
+    on_train: bool
 
 
 def _can_sweep(estimator: BaseEstimator) -> bool:
@@ -122,6 +134,12 @@ def _fit_apart(method: Method, X: Table, train: Sample) -> Iterator[Any]:
             yield error
 
 
+def _decisions(step: BaseEstimator, X: Table, rows: Sample) -> np.ndarray:
+    if isinstance(step, ConstantClassifier):  # a random choice counts by its expectation
+        return np.full(len(rows), step.chance if rows.sign > 0 else 1 - step.chance)
+    return decide(step, X, rows.groups, rows.classes.tolist(), rows.pos_label)
+
+
 def _mean_probability(step: BaseEstimator, X: Table, rows: Sample) -> float:
     if chances_method(step):  # its probabilities are those of its decisions, not of the outcome
         return np.nan
@@ -136,26 +154,30 @@ def _measure(
     model: BaseEstimator,
     inputs: dict[str, Table],
     subsets: dict[str, Sample],
-    scorer: Scorer | None,
+    measures: Measures,
 ) -> Trial:
     """``inputs`` holds each part's features as the model takes them."""
     trial = Trial()
     for key, rows in subsets.items():
         step, X = last_step(model, inputs[key], rows.groups)
-        decided = decide(step, X, rows.groups, rows.classes.tolist(), rows.pos_label)
+        decided = _decisions(step, X, rows)
         trial.tables[key] = _counts(rows, decided, rows.weight)
         if key == "test":
             trial.mean_probability = _mean_probability(step, X, rows)
             if rows.weight is not None:
                 trial.tables["squares"] = _counts(rows, decided, rows.weight**2)
-    if scorer is not None:
-        trial.score = apply_scorer(scorer, model, inputs["test"], subsets["test"])
+    for name, scorer in measures.scorers.items():
+        try:
+            trial.scores[name] = apply_scorer(scorer, model, inputs["test"], subsets["test"])
+        except Exception as error:
+            if name == measures.ranking:
+                raise
+            trial.scores[name] = np.nan
+            warn(f"The scorer {name!r} is NaN for {type(step).__name__}: {type(error).__name__}.")
     return trial
 
 
-def _trials(
-    method: Method, train: Sample, test: Sample, scorer: Scorer | None, on_train: bool
-) -> list[Trial]:
+def _trials(method: Method, train: Sample, test: Sample, measures: Measures) -> list[Trial]:
     started, X, weight = time.perf_counter(), train.X, train.weight
     transformers: list[Any] = []
     if method.shares_work:
@@ -170,7 +192,7 @@ def _trials(
         )
     else:
         fits = _fit_apart(method, X, train)
-    subsets = {"test": test, "train": train} if on_train else {"test": test}
+    subsets = {"test": test, "train": train} if measures.on_train else {"test": test}
     inputs = {key: transform(transformers, r.X, r.groups) for key, r in subsets.items()}
     trials, needs_encoding = [], is_path
     started = time.perf_counter()
@@ -182,7 +204,7 @@ def _trials(
             else:
                 if needs_encoding:
                     inputs, needs_encoding = {k: model.encode(x) for k, x in inputs.items()}, False
-                trial = _measure(model, inputs, subsets, scorer)
+                trial = _measure(model, inputs, subsets, measures)
         except Exception as error:
             trial = Trial(detached(error))
         del model  # an error's traceback can lead back to this frame, and the cycle holds the rows
@@ -195,8 +217,7 @@ def run_task(
     method: Method,
     rows: Sample,
     split: Split,
-    scorer: Scorer | None,
-    on_train: bool,
+    measures: Measures,
     config: dict[str, Any],
 ) -> tuple[list[Trial], list[Notice]]:
     """A worker's job: the method's trials on one split, and fairtrain's warnings in them."""
@@ -204,7 +225,7 @@ def run_task(
         return [Trial(method.error)], []
     with config_context(**config), collecting() as caught:
         try:
-            trials = _trials(method, rows.take(split[0]), rows.take(split[1]), scorer, on_train)
+            trials = _trials(method, rows.take(split[0]), rows.take(split[1]), measures)
         except Exception as error:
             trials = [Trial(detached(error))] * len(method.values)
     return trials, caught

@@ -1,4 +1,4 @@
-"""The costs of errors that estimators state, by which their candidates are ranked.
+"""What estimators state of how to judge them: costs of errors, a selection rate, a kind of gap.
 
 They are read from each estimator as the user passed it. A swept ``threshold`` or ``class_weight``
 changes the candidates and not the costs, since candidates can be ranked only on one scale.
@@ -6,15 +6,40 @@ changes the candidates and not the costs, since candidates can be ranked only on
 
 from collections.abc import Sequence
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from ...base.learner import Learner
 from ...data.sample import Sample
-from ...foreign.structure import deciding_part
+from ...foreign.structure import deciding_part, setting
 from ...parity.costs import Costs
-from ...utils.notices import warn
+from ...utils.notices import listing, warn
+
+
+def shared_selection_rate(
+    estimators: Sequence[BaseEstimator], swept: Sequence[Any]
+) -> float | None:
+    """That of the estimators that state one; None if they disagree, or if it is swept."""
+    stated = [setting(each, "selection_rate") for each in estimators]
+    rates = sorted({float(rate) for rate in stated if isinstance(rate, Real)})
+    if any(str(name).endswith("selection_rate") for name in swept):
+        return None
+    if len(rates) > 1:
+        warn(
+            f"The estimators state different selection rates, {listing(rates)}, so their figures "
+            "are not like for like. Give them the same one."
+        )
+    return rates[0] if len(rates) == 1 else None
+
+
+def stated_gap(estimator: BaseEstimator, param_name: str | None) -> str | None:
+    """Whether the estimator aims at a ``"difference"`` or a ``"ratio"``, if it says."""
+    limits = {"max_difference": "difference", "min_ratio": "ratio"}
+    found = [gap for name, gap in limits.items() if str(param_name).endswith(name)]
+    found += [gap for name, gap in limits.items() if setting(estimator, name) is not None]
+    return found[0] if found else "ratio" if setting(estimator, "gap") == "ratio" else None
 
 
 def shared_costs(estimators: Sequence[BaseEstimator], rows: Sample) -> Costs | None:

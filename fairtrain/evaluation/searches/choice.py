@@ -1,0 +1,58 @@
+"""The choice among one method's candidates, by their held-out figures."""
+
+import numpy as np
+
+from ...exceptions import BoundNotMetError
+from ...parity.bound import Bound
+from ...utils.parameters import check_number
+from .candidates import Candidates
+
+
+def best(candidates: Candidates, max_difference: float | None, min_ratio: float | None) -> int:
+    """The best-scoring candidate, within the bound if there is one."""
+    if max_difference is None and min_ratio is None:
+        return int(_ranking(candidates).argmax())
+    return choose(candidates, max_difference, min_ratio, None)[0]
+
+
+def choose(
+    candidates: Candidates,
+    max_difference: float | None,
+    min_ratio: float | None,
+    max_loss: float | None,
+) -> tuple[int, str]:
+    """The chosen candidate, and the rule in words."""
+    limits = {"max_difference": max_difference, "min_ratio": min_ratio}
+    limits["max_accuracy_loss"] = max_loss
+    rule = ", ".join(f"{name}={x}" for name, x in limits.items() if x is not None)
+    if not rule:
+        raise ValueError("Pass max_difference, min_ratio or max_accuracy_loss.")
+    if min_ratio is not None:
+        candidates.check_has_ratio()
+    scores, unfairness = _ranking(candidates), candidates.unfairness()
+    allowed = np.isfinite(scores)
+    if max_loss is not None:
+        check_number("max_accuracy_loss", max_loss, 0)
+        allowed &= scores >= scores.max() - max_loss
+    if max_difference is None and min_ratio is None:
+        allowed &= ~np.isnan(unfairness)
+        order, closest = np.lexsort((-scores, unfairness)), ""
+    else:
+        bound = Bound.from_parameters(candidates.settings["criterion"], max_difference, min_ratio)
+        excess = candidates.excess(bound, int(scores.argmax()))
+        nearest = int(np.where(allowed, excess, np.inf).argmin())
+        reached = bound.describe(*(x[nearest] for x in candidates.gaps().values()))
+        closest = f" The closest is {candidates.describe(nearest)}, with held-out {reached}."
+        allowed &= excess <= 0
+        order = np.lexsort((unfairness, -scores))
+    if not allowed.any():
+        raise BoundNotMetError(f"No point of the frontier qualifies for {rule}.{closest}")
+    return int(order[allowed[order]][0]), rule
+
+
+def _ranking(candidates: Candidates) -> np.ndarray:
+    """The scores, with the failed candidates last."""
+    scores = candidates.scores()
+    if not np.isfinite(scores).any():
+        raise BoundNotMetError(f"Every candidate of {candidates.record['name']!r} failed to score.")
+    return np.where(np.isnan(scores), -np.inf, scores)

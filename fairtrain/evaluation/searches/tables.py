@@ -1,0 +1,123 @@
+"""One method's candidates as DataFrames: overall, by split and by group."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ...parity.criteria import RATES
+from ...parity.uncertainty import rate_interval
+from ...utils.notices import one_at_a_time
+from ..records import group_name
+from .candidates import GAPS, Candidates, pareto_optimal
+
+_ACCURACY = RATES["accuracy"]
+
+
+@one_at_a_time
+def candidates_table(candidates: Candidates) -> pd.DataFrame:
+    record, scores = candidates.record, candidates.scores()
+    columns: dict[str, Any] = {"value": _values(candidates)}
+    if candidates.score_name != "accuracy":
+        columns |= {"score": scores, "score_std": _std(candidates.split_scores())}
+    if candidates.costs is not None:
+        columns["cost"] = 1 - scores
+    for name in _named_scores(candidates):
+        columns[name] = candidates.scores(name)
+        columns[f"{name}_std"] = _std(candidates.split_scores(name))
+    low, high = rate_interval(_ACCURACY, *candidates.distinct_counts(), candidates.tail)
+    columns |= {
+        "accuracy": _ACCURACY.values(candidates.pooled()[:, -1]),
+        "accuracy_low": low[:, -1],
+        "accuracy_high": high[:, -1],
+        "accuracy_std": _std(_ACCURACY.values(record["tables"]["test"][:, :, -1])),
+    }
+    pooled, by_split, limits = candidates.gaps(), candidates.gaps("test"), candidates.gap_limits()
+    for gap, (low, high) in zip(GAPS, limits.T.reshape(2, 2, -1), strict=True):
+        undefined = 0 * pooled[gap]
+        columns |= {gap: pooled[gap], f"{gap}_low": low + undefined}
+        columns |= {f"{gap}_high": high + undefined, f"{gap}_std": _std(by_split[gap])}
+    columns |= _levels(candidates)
+    if "train" in record["tables"]:
+        columns["train_accuracy"] = _ACCURACY.values(candidates.pooled("train")[:, -1])
+        columns |= {f"train_{k}": v.mean(axis=1) for k, v in candidates.gaps("train").items()}
+    return pd.DataFrame(columns).assign(
+        fit_seconds=record["seconds"].mean(axis=1),
+        pareto=pareto_optimal(scores, candidates.unfairness()),
+        used_for_selection=np.arange(len(scores)) == candidates.chosen,
+        error=record["errors"],
+    )
+
+
+@one_at_a_time
+def split_table(candidates: Candidates) -> pd.DataFrame:
+    record = candidates.record
+    counts = record["tables"]["test"][:, :, -1]
+    point, split = np.indices(counts.shape[:2])
+    figures = {name: candidates.split_scores(name) for name in _named_scores(candidates)}
+    if candidates.costs is not None:
+        figures["cost"] = 1 - candidates.split_scores()
+    figures |= {"accuracy": _ACCURACY.values(counts), **candidates.gaps("test")}
+    figures["selection_rate"] = _selection_rate(candidates, counts)
+    if "train" in record["tables"]:
+        figures["train_accuracy"] = _ACCURACY.values(record["tables"]["train"][:, :, -1])
+        figures |= {f"train_{gap}": x for gap, x in candidates.gaps("train").items()}
+    columns = {"candidate": point, "split": split, **figures, "fit_seconds": record["seconds"]}
+    table = pd.DataFrame({name: x.ravel() for name, x in columns.items()})
+    table.insert(1, "value", _values(candidates).take(point.ravel()).reset_index(drop=True))
+    return table
+
+
+@one_at_a_time
+def group_table(candidates: Candidates) -> pd.DataFrame:
+    groups = [(name, group_name(x)) for name, xs in candidates.record["partitions"] for x in xs]
+    counts = candidates.pooled()[:, :-1]
+    index = pd.MultiIndex.from_tuples(
+        [(point, *group) for point in range(len(counts)) for group in groups],
+        names=["candidate", "attribute", "group"],
+    )
+    rates = {name: rate.values(counts).ravel() for name, rate in RATES.items()}
+    if not candidates.knows_pos_label:
+        rates |= {name: rates[name] * np.nan for name in rates if name != "accuracy"}
+    rates["selection_rate"] = _selection_rate(candidates, counts).ravel()
+    return pd.DataFrame(rates, index)
+
+
+def brief(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of candidates without the columns that a reader can do without."""
+    empty = [c for c in ("error", "used_for_selection") if not table[c].astype(bool).any()]
+    spreads = [f"{name}_std" for name in ("score", "accuracy", *GAPS)]
+    return table.drop(columns=[*empty, "score", *spreads], errors="ignore")
+
+
+def _named_scores(candidates: Candidates) -> list[str]:
+    """The scores that have no column but the one under their name."""
+    names = candidates.record["scores"] if candidates.costs is None else []
+    return [name for name in names if name != "accuracy"]
+
+
+def _values(candidates: Candidates) -> pd.Series:
+    """Among numbers, pandas would turn a swept None into NaN, and 3 into 3.0."""
+    values = candidates.record["values"]
+    return pd.Series(values, dtype=object if None in values else None)
+
+
+def _selection_rate(candidates: Candidates, counts: np.ndarray) -> np.ndarray:
+    values = candidates.rate("selection_rate").values(counts)
+    return values if candidates.knows_selection else values * np.nan
+
+
+def _levels(candidates: Candidates) -> dict[str, np.ndarray]:
+    """How many are selected, and how likely the models think ``pos_label`` is."""
+    counts = candidates.record["tables"]["test"][:, :, -1]
+    sizes = counts.sum(axis=-1)
+    probabilities = candidates.record.get("probabilities", np.nan)  # earlier results have none
+    mean = (sizes * probabilities).sum(axis=1) / sizes.sum(axis=1)
+    return {
+        "selection_rate": _selection_rate(candidates, counts.sum(axis=1)),
+        "mean_probability": mean if candidates.knows_pos_label else mean * np.nan,
+    }
+
+
+def _std(by_split: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(by_split).std(axis=1).to_numpy()
