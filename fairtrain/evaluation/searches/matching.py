@@ -61,9 +61,12 @@ def match(candidates: Candidates, gap: str, limit: float, name: str) -> Match:
         also = f"; {failed} of {len(scores)} candidates failed" * bool(failed)
         return Match(f"not reached: the closest {gap} is {gaps[nearest]:.3g}{also}")
     at = inside[ranking[inside].argmax()]
+    note = (
+        f"at {candidates.describe(at)}" if candidates.record["param_name"] else "at its one point"
+    )
     best, found = (
         ranking[at],
-        Match(f"at {candidates.describe(at)}", scores[at], by_split[at], gaps[at]),
+        Match(note, scores[at], by_split[at], gaps[at]),
     )
     for pair in np.column_stack([points[:-1], points[1:]]):
         if excess[pair].prod() >= 0:
