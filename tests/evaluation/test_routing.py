@@ -115,7 +115,7 @@ def test_a_scorer_can_decline_the_weights():
         table = one_point(frozen, sample_weight=WEIGHT, scoring=scorer).table
     assert table["score"][0] == pytest.approx(frozen.score(X, Y), abs=1e-3)
     loss = make_scorer(log_loss, greater_is_better=False, response_method="predict_proba")
-    assert one_point(frozen, scoring=loss).settings["scoring"] == "neg_log_loss()"
+    assert one_point(frozen, scoring=loss).settings["scoring"] == "neg_log_loss"
 
 
 def test_settings_are_found_inside_wrappers():
