@@ -23,6 +23,7 @@ from .linear.fair import FairLogisticRegression
 from .linear.lipschitz import LipschitzLogisticRegression
 from .linear.minimum_covariance import MinimumCovarianceLogisticRegression
 from .linear.robust import RobustLogisticRegression
+from .parity.requirement import Parity
 from .representation import LearnedFairRepresentation
 from .serving import reasons, to_onnx
 
@@ -41,6 +42,7 @@ __all__ = [
     "LearnedFairRepresentation",
     "LipschitzLogisticRegression",
     "MinimumCovarianceLogisticRegression",
+    "Parity",
     "Proxies",
     "RobustLogisticRegression",
     "Sweepable",

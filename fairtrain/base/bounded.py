@@ -9,18 +9,19 @@ often than one test does (fixed-sequence testing).
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from typing import ClassVar, Generic, Protocol, TypeVar
+from functools import cached_property, partial
+from typing import ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from ..data.sample import Sample
 from ..exceptions import BoundNotMetError
-from ..parity.bound import Bound
+from ..parity.bounds import Bounds
 from ..parity.certify import Tabulate, certifies, evidence_of, too_few_rows
-from ..parity.constraints import Tables, tightened, violation
+from ..parity.constraints import Constraint, Tables
 from ..parity.costs import Costs
-from ..parity.criteria import Criterion, gaps, quotient
+from ..parity.criteria import quotient
+from ..parity.cutoffs import Cutoffs, selects
 from ..parity.diagnostics import (
     cutoff_advice,
     is_constant,
@@ -28,7 +29,6 @@ from ..parity.diagnostics import (
     warn_if_useless,
     warn_small_groups,
 )
-from ..utils.parameters import check_number
 from ..utils.threads import product
 
 Model = TypeVar("Model")
@@ -37,94 +37,128 @@ Model = TypeVar("Model")
 _SHARES = (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0)
 
 
+class Limits(Protocol):
+    """A ``Bound``, or several as ``Bounds``."""
+
+    def constraints(self, unconstrained: Tables) -> list[Constraint]: ...
+
+
+Stated = TypeVar("Stated", bound=Limits, contravariant=True)
+
+
 @dataclass(frozen=True)
 class Attempt(Generic[Model]):
     """A model, and its and the unconstrained model's tables on the rows that carry the bound.
 
-    ``log_odds`` are those of ``pos_label`` for these rows, if the model ranks them.
+    ``tabulate`` makes such tables for other rows, from the model's output for them. If the model
+    ranks these rows, ``log_odds`` are those of ``pos_label``, and ``cutoff`` is its decision's.
     """
 
     model: Model
     sample: Sample
     tables: Tables
     unconstrained: Tables
+    tabulate: Tabulate
     log_odds: np.ndarray | None = None
+    cutoff: float = 0.0
+
+    @classmethod
+    def of_scores(
+        cls, model: Model, sample: Sample, log_odds: np.ndarray, cutoffs: Cutoffs, free: Tables
+    ) -> Self:
+        """Other rows are cut where these are, so no cut-off depends on the certifying rows."""
+        given = cutoffs.listed(log_odds, sample.weight)
+        tabulate = partial(cutoffs.tables, given=given)
+        return cls(
+            model, sample, tabulate(sample, log_odds), free, tabulate, log_odds, given.item(0)
+        )
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Those of its decisions on all of these rows, with or without a group."""
+        assert self.log_odds is not None
+        return self.sample.overall_table(selects(self.log_odds, self.cutoff, self.sample))
 
 
-class BoundedTraining(Protocol[Model]):
+class Training(Protocol[Model, Stated]):
     """A learner's problem. ``held_out`` has the rows that were set aside for ``confidence``."""
 
     rows_name: ClassVar[str]
 
     @property
+    def held_out(self) -> Sample | None: ...
+
+    def attempt(self, bound: Stated, share: float) -> Attempt[Model]:
+        """The best model found under the bound's constraints, ``tightened`` to this share."""
+
+    def held_out_output(self, model: Model) -> np.ndarray:
+        """For a scoring model, the log-odds of ``pos_label`` by the arithmetic of ``predict``."""
+
+
+class BoundedTraining(Training[Model, Bounds], Protocol[Model]):
+    """That of a model which scores the rows. The tables are those of ``cutoffs``."""
+
+    @property
+    def sample(self) -> Sample: ...
+
+    @property
     def costs(self) -> Costs: ...
 
     @property
-    def held_out(self) -> Sample | None: ...
+    def cutoffs(self) -> Cutoffs: ...
 
-    def attempt(self, bound: Bound, share: float) -> Attempt[Model]:
-        """The best model found under the bound's constraints, ``tightened`` to this share."""
-
-    def held_out_decisions(self, model: Model) -> np.ndarray:
-        """Who gets ``pos_label``, by the very arithmetic of ``predict``."""
-
-
-def checked_bound(
-    criterion: Criterion,
-    max_difference: float | None,
-    min_ratio: float | None,
-    threshold: float,
-    confidence: float | None,
-) -> Bound:
-    check_number("threshold", threshold, 0, 1, ends="()")
-    if confidence is not None:
-        check_number("confidence", confidence, 0.5, 1, ends="[)")
-    return Bound.from_parameters(criterion, max_difference, min_ratio)
+    @property
+    def free_tables(self) -> Tables: ...
 
 
 def meet_bound(
-    training: BoundedTraining[Model], bound: Bound, confidence: float | None, hint: str = ""
+    training: BoundedTraining[Model], bounds: Bounds, confidence: float | None, hint: str = ""
 ) -> Attempt[Model]:
-    """A model that meets the bound as the user meant it, or ``BoundNotMetError`` with the cause.
+    """A model that meets the bounds as the user meant them, or ``BoundNotMetError`` with the cause.
 
     ``hint`` is a cause of a poor model that only the learner can know.
     """
+    if bounds.cutoffs != training.cutoffs:
+        raise ValueError("These rows were prepared for other cut-offs than the constraints have.")
     costs, held_out = training.costs, training.held_out
-    last, fault, refused = fixed_sequence(training, bound, confidence, partial(_fault, costs=costs))
+    fault_of = partial(_fault, bounds=bounds, costs=costs)
+    last, fault, refused = fixed_sequence(training, bounds, confidence, fault_of)
+    cause = cutoff_advice(last.unconstrained[0], costs)
     if refused is not None:
         assert held_out is not None and confidence is not None
-        error = too_few_rows(bound, confidence, held_out, refused)
-        raise BoundNotMetError(
-            f"{error} {hint or cutoff_advice(last.unconstrained[0], costs)}".strip()
-        )
-    if held_out is None or fault:
-        warn_small_groups(
-            last.sample, last.tables, bound, cutoff_advice(last.unconstrained[0], costs)
-        )
-    advice = hint or likely_cause(last.sample, last.tables, last.unconstrained, bound, costs)
+        errors = [
+            too_few_rows(bound, confidence, held_out, refused)
+            for bound in bounds.bounds
+            if not certifies(bound.constraints(refused), confidence, refused)
+        ]
+        raise BoundNotMetError(" ".join([*errors, hint or cause]).strip())
+    for bound in bounds.bounds if held_out is None or fault else ():
+        warn_small_groups(last.sample, last.tables, bound, cause)
+    advice = hint or likely_cause(last.sample, last.tables, last.unconstrained, bounds, costs)
     if fault:
         raise BoundNotMetError(
-            f"Found no model that meets {bound} on {training.rows_name}. {fault} {advice}"
+            f"Found no model that meets {bounds} on {training.rows_name}. {fault} {advice}"
         )
-    warn_if_useless(last.tables[0], last.unconstrained[0], costs, advice)
+    if last.log_odds is not None:
+        warn_if_useless(last.tables[0], last.unconstrained[0], costs, advice)
     return last
 
 
 def fixed_sequence(
-    training: BoundedTraining[Model],
-    bound: Bound,
+    training: Training[Model, Stated],
+    bound: Stated,
     confidence: float | None,
-    fault_of: Callable[[Attempt[Model], Bound, float], str],
-    tabulate: Tabulate = Sample.tables,
+    fault_of: Callable[[Attempt[Model], float], str],
 ) -> tuple[Attempt[Model], str, Tables | None]:
     """The attempt to keep; or else the last one, with its fault or the tables that refused it."""
     held_out, met = training.held_out, None
     for share in (1.0,) if held_out is None else _SHARES:
         attempt = training.attempt(bound, share)
-        if fault := fault_of(attempt, bound, share):
+        if fault := fault_of(attempt, share):
             continue
         if held_out is not None and confidence is not None:
-            evidence = evidence_of(held_out, training.held_out_decisions(attempt.model), tabulate)
+            output = training.held_out_output(attempt.model)
+            evidence = evidence_of(held_out, output, attempt.tabulate)
             failed = [x for x in evidence if not certifies(bound.constraints(x), confidence, x)]
             # A constant passes on very few rows, and is no answer if better models need more.
             if failed and (met is None or is_constant(met.tables[0])):
@@ -135,24 +169,26 @@ def fixed_sequence(
     return (met, "", None) if met else (attempt, fault, None)
 
 
-def _fault(attempt: Attempt[Model], bound: Bound, share: float, costs: Costs) -> str:
+def _fault(attempt: Attempt[Model], share: float, bounds: Bounds, costs: Costs) -> str:
     """Why the attempt will not do, or nothing if it will."""
-    constraints = tightened(bound.constraints(attempt.unconstrained), share)
-    if violation(constraints, attempt.tables) > 0:
-        reached = gaps(attempt.tables, bound.rates)
-        floor = ", but only by giving some group almost none of one decision"
-        how = floor if bound.excess(*reached) <= 0 else ""
-        return f"The best reached a {bound.describe(*reached)}{how}."
-    if attempt.log_odds is None or violation(constraints, attempt.unconstrained) <= 0:
+    sample, tables, free = attempt.sample, attempt.tables, attempt.unconstrained
+    if shortfall := bounds.shortfall(tables, free, share):
+        return shortfall
+    if attempt.log_odds is None:
+        return ""
+    counts = attempt.counts
+    if costs.fixed_rate and is_constant(counts):
+        return "More rows than that share tie for the best score, so nobody could be selected."
+    if not bounds.shortfall(free, free, share):
         return ""  # whatever the unconstrained model is worth, the bound did not cause it
-    counts = attempt.sample.overall_table(attempt.log_odds > costs.cutoff)
     cost, constant = float(costs.of(counts)), costs.of_best_constant(counts)
     if cost > constant + 1e-12:
+        baseline = "a random choice" if costs.fixed_rate else "deciding everyone alike"
         return (
-            f"The best that met it was worse than deciding everyone alike: its errors cost "
-            f"{cost:.4g} a row, against {constant:.4g}."
+            f"The best that met it was worse than {baseline}: its errors cost {cost:.4g} a row, "
+            f"against {constant:.4g}."
         )
-    if (auc := _auc(attempt.log_odds, attempt.sample)) < 0.5:
+    if (auc := _auc(attempt.log_odds, sample)) < 0.5:
         return f"The best that met it ranked the rows worse than chance, with an AUC of {auc:.3f}."
     return ""
 

@@ -7,18 +7,12 @@ from sklearn.utils import Tags
 
 from ..data.features import Features
 from ..data.tables import Table
-from ..parity.costs import Costs
 from .learner import Learner
 
 
 def binary(tags: Tags) -> Tags:
     tags.classifier_tags.multi_class = False
     return tags
-
-
-def selects(log_odds: np.ndarray, sign: int, costs: Costs) -> np.ndarray:
-    """Who gets ``pos_label`` at these log-odds of ``classes_[1]``, with ties as in ``predict``."""
-    return (log_odds - sign * costs.cutoff > 0) == (sign > 0)
 
 
 class ScoringClassifier(ClassifierMixin, Learner):

@@ -1,20 +1,18 @@
 """What boosting and the correction share as estimators."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 
-from ..base.bounded import checked_bound, meet_bound
-from ..base.classifier import ScoringClassifier
-from ..base.learner import NEEDS_GROUPS
+from ..base.bounded import meet_bound
+from ..base.bounded_learner import BoundedClassifier
 from ..data.sample import Sample
 from ..data.schema import Schema
 from ..data.tables import Table
-from ..parity.bound import Bound
+from ..parity.bounds import Bounds
 from ..parity.certify import set_aside
-from ..parity.diagnostics import check_comparable, reported_gaps
 from ..utils.parameters import check_flags, check_integer, check_number
 from .counts import expanded
 from .solver import Labels
@@ -22,15 +20,8 @@ from .training import Corrected, CorrectedTraining
 from .trees import import_lightgbm
 
 
-class CorrectedClassifier(ScoringClassifier):
+class CorrectedClassifier(BoundedClassifier):
     """A model of the labels plus corrections, which meet the bound out of fold."""
-
-    __metadata_request__fit: ClassVar = NEEDS_GROUPS
-    sweep_parameters = ("max_difference", "min_ratio")
-
-    def _bound(self) -> Bound:
-        limits = self.criterion, self.max_difference, self.min_ratio
-        return checked_bound(*limits, self.threshold, self.confidence)
 
     def _check_parameters(self) -> None:
         import_lightgbm()
@@ -46,34 +37,22 @@ class CorrectedClassifier(ScoringClassifier):
 
     def _read_rows(
         self, X: Table, weight: ArrayLike | None, random: np.random.RandomState, **inputs: Any
-    ) -> tuple[Sample, Sample | None]:
-        """The rows to fit on, and under ``confidence`` the rows to certify on."""
+    ) -> tuple[Sample, Sample | None, Bounds]:
+        """The rows to fit on, under ``confidence`` the rows to certify on, and their bounds."""
         self._check_parameters()
-        bound = self._bound()
-        sample = self._read(X, weight, bound.needs_pos_label or self.threshold != 0.5, **inputs)
-        check_comparable(sample, bound.rates)
+        sample, bounds = self._read_for_policy(X, weight, **inputs)
         sample, held_out = set_aside(sample.with_originals(), self.confidence, random)
-        return expanded(sample), held_out
+        return expanded(sample), held_out, bounds
 
     def _meet_bound(self, prepared: CorrectedTraining[Labels], schema: Schema) -> Corrected[Labels]:
         """Solve and check, and store all but the model itself."""
-        bound, sample = self._bound(), prepared.sample
-        met = meet_bound(prepared, bound, self.confidence)
-        self._remember(sample, schema)
-        self._cutoff, self.n_folds_ = (
-            sample.sign * prepared.costs.cutoff,
-            len(met.model.solver.folds),
-        )
-        self.validation_difference_, self.validation_ratio_ = reported_gaps(
-            sample, met.tables, bound.rates
-        )
-        self.train_difference_, self.train_ratio_ = reported_gaps(
-            sample, met.model.train_tables(), bound.rates
-        )
+        bounds = self._policy().on(prepared.sample)
+        met = meet_bound(prepared, bounds, self.confidence)
+        final = met.model.on_training_rows()
+        self._remember(prepared.sample, schema)
+        cut_on = final if met.model.is_cut_on_training_rows else met
+        self._store_policy(met, bounds, final.cutoff, cut_on.counts)
+        self.n_folds_ = len(met.model.solver.folds)
+        self.validation_difference_, self.validation_ratio_ = bounds.gaps(met.tables)
+        self.train_difference_, self.train_ratio_ = bounds.gaps(final.tables)
         return met.model
-
-    def default_sweep(
-        self, prepared: CorrectedTraining[Any], n_points: int
-    ) -> tuple[str, list[float]]:
-        """The bound, from none to a tight one."""
-        return self._bound().sweep(prepared.solver.free_tables, n_points)

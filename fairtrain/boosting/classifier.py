@@ -12,16 +12,19 @@ from sklearn.utils import check_random_state
 
 from ..data.columns import Column, Columns, Label
 from ..data.features import Features
+from ..data.groups import GroupSize
+from ..data.monotone import monotone_directions
 from ..data.sample import Sample
 from ..data.schema import Schema, column_name, feature_positions
 from ..data.tables import GroupData, Table
 from ..parity.costs import ClassWeight, Costs
 from ..parity.criteria import Criterion, quotient
+from ..parity.policy import Constraints
 from ..utils.parameters import Seed, check_integer, check_number
 from .base import CorrectedClassifier
 from .counts import n_observations
 from .folds import Schedule
-from .inputs import categorical_columns, learn_columns, monotone_directions, tree_matrix
+from .inputs import categorical_columns, learn_columns, tree_matrix
 from .label_trees import LabelTrees, folds_for
 from .model_text import weighted_sum
 from .rows import TreeRows, default_parameters
@@ -66,6 +69,15 @@ class FairGradientBoostingClassifier(CorrectedClassifier):
         The largest gap allowed between two groups' rates; 0.02 if ``min_ratio`` is None too.
     min_ratio : float, optional
         The smallest ratio allowed between two groups' rates.
+    constraints : list of Parity, optional
+        Several requirements at once, in place of the three parameters above.
+    selection_rate : float, optional
+        Give this weighted share of the training rows the favourable decision, as nearly as ties
+        allow without exceeding it, and meet the bound there. It takes the place of ``threshold``.
+    favorable_label : optional
+        The decision that people want; by default ``pos_label``. Selection rates count it.
+    min_group_size : int or float, optional
+        Rows, or a share of them. Smaller groups stay in the loss, and out of the gap.
     confidence : float, optional
         Promise the bound for the population, with this probability. It is certified on 40% of the
         rows, which are set aside first and steer nothing.
@@ -120,6 +132,10 @@ class FairGradientBoostingClassifier(CorrectedClassifier):
         The trees that were fitted to the labels and kept.
     n_trees_ : int
         All trees of the model, corrections included.
+    requirements_ : DataFrame
+        Each requirement by name, with its limits, its gaps and the groups that were left out.
+    selection_rate_, threshold_ : float
+        The share of the training rows with the favourable decision, and its cut-off.
     classes_, pos_label_, n_features_in_, feature_names_in_
 
     See Also
@@ -146,6 +162,10 @@ class FairGradientBoostingClassifier(CorrectedClassifier):
     max_difference: float | None = None
     min_ratio: float | None = None
     _: KW_ONLY
+    constraints: Constraints = None
+    selection_rate: float | None = None
+    favorable_label: Label = None
+    min_group_size: GroupSize = None
     confidence: float | None = None
     threshold: float = 0.5
     validation_fraction: float | None = None
@@ -210,7 +230,7 @@ class FairGradientBoostingClassifier(CorrectedClassifier):
     ) -> BoostTraining:
         """Read the rows, and grow the labels' trees: the part of ``fit`` that a sweep shares."""
         random = check_random_state(self.random_state)
-        sample, held_out = self._read_rows(
+        sample, held_out, bounds = self._read_rows(
             X, sample_weight, random, y=y, sensitive_features=sensitive_features
         )
         (features, columns), n_rows = learn_columns(sample), n_observations(sample)
@@ -232,7 +252,7 @@ class FairGradientBoostingClassifier(CorrectedClassifier):
             learning_rate=float(self.learning_rate),
             patience=self.early_stopping_rounds,
         )
-        return BoostTraining(sample, held_out, costs, self._bound().rates, rows, schedule, grow)
+        return BoostTraining(sample, held_out, costs, bounds, rows, schedule, grow)
 
     def fit_prepared(self, prepared: BoostTraining) -> Self:
         """Solve, check and store: the rest of ``fit``."""

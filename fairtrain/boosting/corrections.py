@@ -71,8 +71,9 @@ def _slopes(
         membership = _is_member(contrast, sample)[:, None]
         # The label is noisy, and its chance is blind to what the group adds to the features.
         chances = (chances + sample.positive) / 2
-    partition = sample.partitions[contrast.partition]
-    outside = np.outer(partition.codes < partition.n_groups, contrast.outside)
+    outside = np.outer(
+        sample.partitions[contrast.partition].share_in(contrast.stratum), contrast.outside
+    )
     if_negative, if_positive = (outside + membership * (contrast.inside - contrast.outside)).T
     return if_negative + chances * (if_positive - if_negative)
 
@@ -83,10 +84,12 @@ def _key(contrast: Contrast) -> tuple[int, tuple[int, ...], bool]:
 
 
 def _is_member(contrast: Contrast, sample: Sample) -> np.ndarray:
-    return np.isin(sample.partitions[contrast.partition].codes, contrast.groups)
+    return sample.partitions[contrast.partition].share_in(contrast.groups)
 
 
 def _is_small(contrast: Contrast, sample: Sample) -> bool:
+    if len(sample.partitions[contrast.partition].layers) > 1:  # probabilities are smooth already
+        return False
     share = np.average(_is_member(contrast, sample), weights=sample.weight)
     is_one_of_two = sample.partitions[contrast.partition].n_groups == 2 and share >= _LARGE_SHARE
     return bool(not is_one_of_two and share * n_observations(sample) < _MANY_ROWS)

@@ -11,7 +11,6 @@ from ..data.columns import as_builtin, as_column, factorize, take_rows
 from ..data.features import Features
 from ..data.levels import RARE, level_name
 from ..data.missing import count_by_column, filled
-from ..data.monotone import monotone_directions as monotone_directions
 from ..data.sample import Sample
 from ..data.schema import Schema, column_name, feature_positions
 from ..data.tables import columns_at

@@ -19,7 +19,7 @@ from ..optimize.objective import LogLoss, Objective
 from ..optimize.rate_solver import RateSolver
 from ..parity.constraints import Constraint, Gap, tightened, violation
 from ..parity.costs import Costs
-from ..parity.intervals import best_case_gaps
+from ..parity.cutoffs import Cutoffs
 from .contrasts import Compared, compared_by, contrasts
 from .corrections import grow_corrections
 from .counts import n_observations
@@ -76,11 +76,17 @@ class Mixture:
 class CorrectionSolver(Generic[Labels]):
     """Grows the corrections when they are first needed, and mixes them for any limits."""
 
-    def __init__(self, folds: Folds, labels: Labels, costs: Costs) -> None:
-        self.folds, self.labels, self.costs, self.sample = folds, labels, costs, folds.sample
-        held = self.sample.take(np.concatenate(folds.parts))
+    def __init__(self, folds: Folds, labels: Labels, costs: Costs, cutoffs: Cutoffs) -> None:
+        self.folds, self.labels, self.cutoffs, self.sample = folds, labels, cutoffs, folds.sample
+        held, log_odds = (
+            self.sample.take(np.concatenate(folds.parts)),
+            folds.out_of_fold(labels.log_odds),
+        )
         self.held = replace(held, scores=folds.out_of_fold(labels.chances))
-        self.free_tables = held.tables(folds.out_of_fold(labels.log_odds) > costs.cutoff)
+        self.free_tables = cutoffs.tables(held, log_odds)
+        if cutoffs.rate is not None:
+            costs = costs.at_fixed_rate(cutoffs.decision(log_odds, held.weight))
+        self.costs = costs
         self._corrections: dict[Compared, list[list[Ensemble]]] = {}
         self._solvers: dict[tuple[Compared, tuple[int, ...], float], RateSolver] = {}
 
@@ -110,7 +116,7 @@ class CorrectionSolver(Generic[Labels]):
             return False
         tables = [self._rows_for_a_unit * table for table in self._tables_of_mean(mixture)]
         return any(
-            gap.beyond(*best_case_gaps([tables[gap.partition]], [gap.rate], _DRIFT_TAIL)) > 0
+            gap.beyond(*gap.best_case_gaps(tables[gap.partition], _DRIFT_TAIL)) > 0
             for gap in constraints
             if isinstance(gap, Gap)
         )
@@ -122,7 +128,7 @@ class CorrectionSolver(Generic[Labels]):
             gap
             for gap in constraints
             if isinstance(gap, Gap)
-            and self._rows_for_a_unit * gap.rate.trials(tables[gap.partition]).min()
+            and self._rows_for_a_unit * gap.among(gap.rate.trials(tables[gap.partition])).min()
             >= _ROWS_FOR_DRIFT
         ]
         if not gaps:
@@ -152,7 +158,7 @@ class CorrectionSolver(Generic[Labels]):
             other = self._mixture(constraints, temperature)
             if (other_rank := self._rank(constraints, other)) < rank:
                 best, rank = other, other_rank
-        if best.scale >= _FAINT_SCALE:
+        if best.scale >= _FAINT_SCALE or self.costs.fixed_rate:
             return best
         offset = LogLoss().best_constant(self.held, self.costs.weights(self.held))
         constant = replace(best, scale=0.0, offset=offset, weights=0 * best.weights)
@@ -166,7 +172,7 @@ class CorrectionSolver(Generic[Labels]):
         return max(float(violation(constraints, tables)), 0), (self.costs.of(counts) - free) / gain
 
     def _mixture(self, constraints: Sequence[Constraint], temperature: float) -> Mixture:
-        compared = compared_by(constraints)
+        compared = compared_by(constraints, self.sample)
         columns = self._columns(compared)
         used, weights = np.flatnonzero(np.ptp(columns, axis=0) > 1e-9), np.zeros(columns.shape[1])
         while True:
@@ -198,19 +204,26 @@ class CorrectionSolver(Generic[Labels]):
         # With so few coefficients, a low temperature does not overfit many rows.
         smoothing = temperature * float(np.clip(13 / np.sqrt(len(self.held)), 0.05, 0.3))
         return RateSolver(
-            objective, tol=1e-6, max_iter=100, smoothing=smoothing, may_start_warm=False
+            objective,
+            self.cutoffs,
+            tol=1e-6,
+            max_iter=100,
+            smoothing=smoothing,
+            may_start_warm=False,
         )
 
     def _by_fold(self, mixture: Mixture) -> list[np.ndarray]:
         return [mixture.scale * x + mixture.shift(k) for k, x in enumerate(self.labels.log_odds)]
 
     def _held_tables(self, mixture: Mixture) -> list[np.ndarray]:
-        return self.held.tables(self.held_log_odds(mixture) > self.costs.cutoff)
+        return self.cutoffs.tables(self.held, self.held_log_odds(mixture))
 
     def _tables_of_mean(self, mixture: Mixture) -> list[np.ndarray]:
         """The held rows' tables, moved by what taking the folds' mean changes on all rows."""
-        scores = np.array(self._by_fold(mixture)) - self.costs.cutoff
-        of_mean = self.sample.tables(scores.mean(axis=0) > 0)
-        of_lottery = self.sample.tables((scores > 0).mean(axis=0))
+        scores = self._by_fold(mixture)
+        of_mean, *by_fold = (
+            self.cutoffs.tables(self.sample, x) for x in (np.mean(scores, axis=0), *scores)
+        )
+        of_lottery = [np.mean(tables, axis=0) for tables in zip(*by_fold, strict=True)]
         tables = zip(self._held_tables(mixture), of_mean, of_lottery, strict=True)
         return [np.maximum(held + mean - lottery, 0) for held, mean, lottery in tables]

@@ -1,23 +1,24 @@
 """The ``BoundedTraining`` of a corrected model: its bound is met on rows that it did not see."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, Generic
 
 import numpy as np
 
 from ..base.bounded import Attempt
-from ..base.classifier import selects
 from ..data.sample import Sample
-from ..parity.bound import Bound
-from ..parity.constraints import Tables, tightened
+from ..parity.bounds import Bounds
+from ..parity.constraints import tightened
 from ..parity.costs import Costs
-from ..parity.criteria import Rate
+from .counts import n_observations
 from .folds import Folds, Schedule
 from .rows import TreeRows
 from .solver import CorrectionSolver, Labels, Mixture
+
+_RATE_DRIFT = 0.02  # the folds' mean drifts less than this from a fold; a forest drifts far more
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,43 @@ class Corrected(Generic[Labels]):
     solver: CorrectionSolver[Labels]
     mixture: Mixture
 
-    def train_tables(self) -> Tables:
-        """Those of the model that is kept, on all rows that it was fitted to."""
-        solver, sign = self.solver, self.solver.sample.sign
-        log_odds = sign * solver.final_log_odds(self.mixture)
-        return solver.sample.tables(selects(log_odds, sign, solver.costs))
+    @cached_property
+    def held_log_odds(self) -> np.ndarray:
+        return self.solver.held_log_odds(self.mixture)
+
+    @cached_property
+    def final_log_odds(self) -> np.ndarray:
+        return self.solver.final_log_odds(self.mixture)
+
+    @cached_property
+    def is_cut_on_training_rows(self) -> bool:
+        """Not if the model knows them so well that their cut-off would miss the rate on others."""
+        cutoffs, held = self.solver.cutoffs, self.solver.held
+        if cutoffs.rate is None:
+            return True
+        cuts = [
+            cutoffs.decision(self.final_log_odds, self.solver.sample.weight),
+            cutoffs.decision(self.held_log_odds, held.weight),
+        ]
+        shares = [np.average(self.held_log_odds > cut, weights=held.weight) for cut in cuts]
+        error = np.sqrt(cutoffs.rate * (1 - cutoffs.rate) / n_observations(held))
+        return bool(np.ptp(shares) <= max(_RATE_DRIFT, 3 * error))
+
+    @cached_property
+    def tabulate(self) -> partial[list[np.ndarray]]:
+        """For the scores of the model that is kept."""
+        solver = self.solver
+        if self.is_cut_on_training_rows:
+            given = solver.cutoffs.listed(self.final_log_odds, solver.sample.weight)
+        else:
+            given = solver.cutoffs.listed(self.held_log_odds, solver.held.weight)
+        return partial(solver.cutoffs.tables, given=given)
+
+    def on_training_rows(self) -> Attempt[None]:
+        """The model that is kept, on all rows that it was fitted to."""
+        sample, scores, tabulate = self.solver.sample, self.final_log_odds, self.tabulate
+        cutoff = tabulate.keywords["given"].item(0)
+        return Attempt(None, sample, tabulate(sample, scores), [], tabulate, scores, cutoff)
 
 
 @dataclass
@@ -43,13 +76,14 @@ class CorrectedTraining(ABC, Generic[Labels]):
     sample: Sample
     held_out: Sample | None
     costs: Costs
-    rates: Sequence[Rate]
+    bounds: Bounds
     rows: TreeRows
     schedule: Schedule
     fit_labels: Callable[[Folds], Labels]
 
     def __post_init__(self) -> None:
         self.solver = self._solver(self.schedule)
+        self.cutoffs, self.free_tables = self.bounds.cutoffs, self.solver.free_tables
         self.costs = self.solver.costs
 
     def costs_of(self, labels: Labels) -> Costs:
@@ -60,28 +94,26 @@ class CorrectedTraining(ABC, Generic[Labels]):
     def log_odds(self, model: Corrected[Labels], sample: Sample) -> np.ndarray:
         """Those of ``classes_[1]`` for other rows, by the very arithmetic of ``predict``."""
 
-    def attempt(self, bound: Bound, share: float) -> Attempt[Corrected[Labels]]:
+    def attempt(self, bound: Bounds, share: float) -> Attempt[Corrected[Labels]]:
         """If the folds' mean would not keep the bound, all is fitted again without folds."""
-        solver, sign = self.solver, self.sample.sign
+        solver = self.solver
         constraints = tightened(bound.constraints(solver.free_tables), share)
         mixture = solver.solve(constraints)
         if solver.mean_breaks(constraints, mixture):
             solver = self._without_folds
             mixture = solver.solve(tightened(bound.constraints(solver.free_tables), share))
-        log_odds = solver.held_log_odds(mixture)
-        tables = solver.held.tables(selects(sign * log_odds, sign, self.costs))
-        return Attempt(
-            Corrected(solver, mixture), solver.held, tables, solver.free_tables, log_odds
-        )
+        model = Corrected(solver, mixture)
+        held = solver.held, model.held_log_odds, self.cutoffs, solver.free_tables
+        return replace(Attempt.of_scores(model, *held), tabulate=model.tabulate)
 
-    def held_out_decisions(self, model: Corrected[Labels]) -> np.ndarray:
+    def held_out_output(self, model: Corrected[Labels]) -> np.ndarray:
         assert self.held_out is not None
-        return selects(self.log_odds(model, self.held_out), self.sample.sign, self.costs)
+        return self.sample.sign * self.log_odds(model, self.held_out)
 
     def _solver(self, schedule: Schedule) -> CorrectionSolver[Labels]:
-        folds = Folds(self.rows, self.sample.outcomes, self.rates, schedule)
+        folds = Folds(self.rows, self.sample.outcomes, self.bounds.rates, schedule)
         labels = self.fit_labels(folds)
-        return CorrectionSolver(folds, labels, self.costs_of(labels))
+        return CorrectionSolver(folds, labels, self.costs_of(labels), self.bounds.cutoffs)
 
     @cached_property
     def _without_folds(self) -> CorrectionSolver[Labels]:

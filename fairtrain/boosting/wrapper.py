@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from ..base.learner import Learner
 from ..base.wrapping import Baseline, Encoded, estimator_input, prepare_inputs
 from ..data.columns import Column, Columns, Label, is_frame
 from ..data.features import encode_features
+from ..data.groups import GroupSize
 from ..data.numbers import numeric_columns
 from ..data.sample import Sample
 from ..data.schema import Schema, feature_positions, select_columns
@@ -20,6 +20,7 @@ from ..data.tables import GroupData, Table, as_table, columns_at
 from ..foreign.wrapped import chances_of
 from ..parity.costs import ClassWeight, Costs
 from ..parity.criteria import Criterion
+from ..parity.policy import Constraints
 from ..utils.parameters import Seed, check_integer
 from .base import CorrectedClassifier
 from .counts import n_observations
@@ -98,6 +99,15 @@ class FairCorrectionClassifier(CorrectedClassifier, Baseline):
         The largest gap allowed between two groups' rates; 0.02 if ``min_ratio`` is None too.
     min_ratio : float, optional
         The smallest ratio allowed between two groups' rates.
+    constraints : list of Parity, optional
+        Several requirements at once, in place of the three parameters above.
+    selection_rate : float, optional
+        Give this weighted share of the training rows the favourable decision, as nearly as ties
+        allow without exceeding it, and meet the bound there. It takes the place of ``threshold``.
+    favorable_label : optional
+        The decision that people want; by default ``pos_label``. Selection rates count it.
+    min_group_size : int or float, optional
+        Rows, or a share of them. Smaller groups stay in the loss, and out of the gap.
     confidence : float, optional
         Promise the bound for the population, with this probability. It is certified on 40% of the
         rows, which are set aside first.
@@ -133,6 +143,10 @@ class FairCorrectionClassifier(CorrectedClassifier, Baseline):
         the estimator learns its rows by heart, as a forest does.
     n_folds_ : int
         1 if a part of the rows was held out instead.
+    requirements_ : DataFrame
+        Each requirement by name, with its limits, its gaps and the groups that were left out.
+    selection_rate_, threshold_ : float
+        The share of the training rows with the favourable decision, and its cut-off.
     classes_, pos_label_, n_features_in_, feature_names_in_
 
     See Also
@@ -156,13 +170,15 @@ class FairCorrectionClassifier(CorrectedClassifier, Baseline):
     True
     """
 
-    _rules = Learner._rules  # unlike a baseline, it can bound several columns each alone
-
     estimator: BaseEstimator | None = None
     criterion: Criterion = "demographic_parity"
     max_difference: float | None = None
     min_ratio: float | None = None
     _: KW_ONLY
+    constraints: Constraints = None
+    selection_rate: float | None = None
+    favorable_label: Label = None
+    min_group_size: GroupSize = None
     confidence: float | None = None
     threshold: float = 0.5
     n_folds: int = 3
@@ -196,7 +212,7 @@ class FairCorrectionClassifier(CorrectedClassifier, Baseline):
     ) -> CorrectionTraining:
         """Read the rows, and fit the estimator: the part of ``fit`` that a sweep shares."""
         random = check_random_state(self.random_state)
-        sample, held_out = self._read_rows(
+        sample, held_out, bounds = self._read_rows(
             X, sample_weight, random, y=y, sensitive_features=sensitive_features
         )
         inputs = prepare_inputs(self.estimator, sample)
@@ -213,10 +229,10 @@ class FairCorrectionClassifier(CorrectedClassifier, Baseline):
             n_threads=self._n_threads,
             progress=self.progress,
         )
-        costs, rates = Costs.read(sample, self.threshold, self.class_weight), self._bound().rates
+        costs = Costs.read(sample, self.threshold, self.class_weight)
         fit = partial(CrossFitted.fit, inputs=inputs, costs=costs)
         return CorrectionTraining(
-            sample, held_out, costs, rates, rows, schedule, fit, inputs.schema
+            sample, held_out, costs, bounds, rows, schedule, fit, inputs.schema
         )
 
     def fit_prepared(self, prepared: CorrectionTraining) -> Self:

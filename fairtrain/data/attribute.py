@@ -4,6 +4,7 @@ A column is the attribute if ``sensitive_columns`` names it, if it has the name 
 feature, or if it only restates the groups: it has one value in each group, and not the same in all.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -39,13 +40,19 @@ def find_attribute(
     partitions: list[Partition],
     sensitive_features: Any,
     sensitive_columns: Columns = None,
+    strata: Collection[Any] = (),
 ) -> Attribute:
-    """``X`` is from ``as_table``, and ``partitions`` are its rows' groups."""
+    """``X`` is from ``as_table``, and ``partitions`` are its rows' groups.
+
+    ``strata`` names those of ``sensitive_features`` that are not the attribute.
+    """
     named = [] if sensitive_columns is None else sensitive_positions(X, sensitive_columns)
     if sensitive_features is not None and is_frame(X):
         # "Sex" and " sex" are the attribute as much as "sex" is.
         columns = as_columns(sensitive_features, "sensitive_features")
-        passed = {spelling(name) for name, _ in columns if isinstance(name, str)}
+        passed = {
+            spelling(name) for name, _ in columns if isinstance(name, str) and name not in strata
+        }
         names = enumerate(column_names(X))
         named += [p for p, x in names if isinstance(x, str) and spelling(x) in passed]
         named = list(dict.fromkeys(named))

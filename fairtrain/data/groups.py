@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from itertools import groupby
+from numbers import Integral
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from ..utils.notices import listing
-from ..utils.parameters import check_choice, check_flags
+from ..utils.parameters import check_choice, check_flags, check_integer, check_number
 from .columns import (
     FEW_VALUES,
     FEWEST_ROWS,
@@ -28,6 +30,18 @@ MAX_GROUPS = 1000  # a column with more values is a quantity or an identifier
 _MISSING_AS_TEXT = {"", "nan", "NaN", "<NA>", "N/A", "n/a", "#N/A", "NULL", "null"}
 _FRACTION = re.compile(r"\s*-?\d*\.\d*[1-9]\d*\s*")
 
+GroupSize: TypeAlias = int | float | None  # rows, or a share of them
+Layer: TypeAlias = tuple[np.ndarray, np.ndarray | None]  # each row's group, and its share in it
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The columns that a requirement names; see ``Parity``."""
+
+    by: tuple[Any, ...] = ()
+    probabilities: tuple[Any, ...] = ()
+    within: Any = None
+
 
 @dataclass(frozen=True)
 class Partition:
@@ -35,11 +49,16 @@ class Partition:
 
     ``labels`` are sorted, and are tuples when there are several ``columns``. ``codes`` holds each
     row's position among them, or ``n_groups`` for a row whose group is missing.
+
+    If the ``grouping`` has ``within``, that is the first column, and its values are the strata.
+    ``left_out`` has the label and the rows of each group under ``min_group_size``.
     """
 
     columns: tuple[Any, ...]
     labels: list[Any]
     codes: np.ndarray
+    grouping: Grouping | None = None
+    left_out: tuple[tuple[Any, float], ...] = ()
 
     @property
     def n_groups(self) -> int:
@@ -48,6 +67,45 @@ class Partition:
     @property
     def name(self) -> str:
         return " x ".join(map(str, self.columns))
+
+    @property
+    def has_strata(self) -> bool:
+        return self.grouping is not None and self.grouping.within is not None
+
+    @property
+    def compared(self) -> list[tuple[int, ...]]:
+        """The groups of each stratum, or all of them, less those that are left out."""
+        small = {label for label, _ in self.left_out}
+        groups = [group for group, label in enumerate(self.labels) if label not in small]
+        strata = groupby(groups, lambda group: self.has_strata and self.labels[group][0])
+        return [tuple(members) for _, members in strata]
+
+    def own_label(self, group: int) -> Any:
+        """A group's label without its stratum."""
+        label = self.labels[group]
+        return label if not self.has_strata else label[1] if len(label) == 2 else label[1:]
+
+    def without_strata(self) -> "Partition":
+        if not self.has_strata:
+            return self
+        own = [self.own_label(group) for group in range(self.n_groups)]
+        labels = list(dict.fromkeys(own))
+        return Partition(self.columns[1:], labels, recode(self.codes, own, labels, len(labels)))
+
+    @property
+    def layers(self) -> Sequence[Layer]:
+        """Sums over a group add up over the layers. Here each row is wholly in one group."""
+        return [(self.codes, None)]
+
+    def share_in(self, groups: Sequence[int]) -> np.ndarray:
+        """Whether each row is in one of these groups, or its chance of that."""
+        is_one = np.isin(np.arange(self.n_groups + 1), groups)
+        first, *others = (is_one[c] if x is None else is_one[c] * x for c, x in self.layers)
+        return sum(others, first)
+
+    def unmixing(self, weight: np.ndarray | None) -> np.ndarray | None:
+        """A matrix that turns the layers' sums into the groups', or None if they are those."""
+        return None
 
     def take(self, rows: np.ndarray | slice) -> Self:
         """These rows, with the codes and labels of the whole."""
@@ -68,42 +126,81 @@ def read_groups(
     intersectional: bool = True,
     missing_groups: str = "raise",
     min_groups: int = 2,
+    min_group_size: GroupSize = None,
     weight: np.ndarray | None = None,
 ) -> list[Partition]:
     """One partition for the intersections of the columns, or one for each column alone.
 
     New rows may hold any number of groups, of any size: pass ``min_groups=0`` for them.
     """
-    check_flags(intersectional=intersectional)
-    check_choice("missing_groups", missing_groups, ("raise", "ignore"))
+    found = read_partitions(named_columns(sensitive_features), intersectional, missing_groups)
+    partitions = [without_small_groups(part, min_group_size, weight) for part in found]
+    for partition in partitions if min_groups else ():
+        check_compared(partition, weight, min_groups)
+    return partitions
+
+
+def named_columns(sensitive_features: Any) -> dict[Any, Any]:
     if sensitive_features is None:
         raise ValueError("sensitive_features is None; pass each row's group.")
     columns = as_columns(sensitive_features, "sensitive_features")
     if not columns:
         raise ValueError("sensitive_features has no columns.")
     unnamed = ["group"] if len(columns) == 1 else [f"group_{i}" for i in range(len(columns))]
-    partitions = [
-        _read_column(fallback if name is None else name, column, missing_groups)
-        for (name, column), fallback in zip(columns, unnamed, strict=True)
-    ]
-    joint = [intersect(partitions)] if intersectional and len(partitions) > 1 else []
-    for partition in [*partitions, *joint] if min_groups else ():
-        if are_people(partition, weight):
-            raise ValueError(
-                f"Nearly all of the {partition.n_groups:,} groups of {partition.name!r} are single "
-                "people, who have no rates. Pass an attribute that many rows share."
-            )
-    for partition in partitions:
-        check_spellings(partition.columns[0], partition.labels)
-    partitions = joint or partitions
-    for partition in partitions:
-        if partition.n_groups < min_groups:
-            found = f"only one group, {partition.labels[0]!r}" if partition.labels else "no group"
-            raise ValueError(f"{partition.name!r} has {found}; at least two are needed to compare.")
-    return partitions
+    pairs = zip(columns, unnamed, strict=True)
+    return {fallback if name is None else name: column for (name, column), fallback in pairs}
 
 
-def _read_column(name: Any, column: Any, missing_groups: str) -> Partition:
+def read_partitions(
+    columns: dict[Any, Any], intersectional: bool, missing_groups: str
+) -> list[Partition]:
+    check_flags(intersectional=intersectional)
+    partitions = [read_column(name, column, missing_groups) for name, column in columns.items()]
+    return [intersect(partitions)] if intersectional and len(partitions) > 1 else partitions
+
+
+def without_small_groups(
+    partition: Partition, min_group_size: GroupSize, weight: np.ndarray | None
+) -> Partition:
+    """The rows of smaller groups then have no group. Probabilities keep theirs, for estimates."""
+    if min_group_size is None:
+        return partition
+    sizes = partition.totals(weight if weight is not None and are_repeats(weight) else None)
+    if isinstance(min_group_size, Integral):
+        check_integer("min_group_size", min_group_size, 0)
+        is_small = sizes < min_group_size
+    else:
+        check_number("min_group_size, as a share,", min_group_size, 0, 1, ends="[)")
+        shares = partition.totals(weight).astype(float)
+        for groups in map(list, partition.compared):
+            shares[groups] /= shares[groups].sum() or 1
+        is_small = shares < min_group_size
+    labels = partition.labels
+    small = tuple((labels[group], sizes[group].item()) for group in np.flatnonzero(is_small))
+    if len(partition.layers) > 1:
+        return replace(partition, left_out=small)
+    kept = [labels[group] for group in np.flatnonzero(~is_small)]
+    codes = recode(partition.codes, labels, kept, other=len(kept))
+    return replace(partition, labels=kept, codes=codes, left_out=small)
+
+
+def check_compared(partition: Partition, weight: np.ndarray | None, min_groups: int = 2) -> None:
+    if are_people(partition, weight):
+        raise ValueError(
+            f"Nearly all of the {partition.n_groups:,} groups of {partition.name!r} are single "
+            "people, who have no rates. Pass an attribute that many rows share."
+        )
+    if len(most := max(partition.compared, key=len, default=())) >= min_groups:
+        return
+    found = f"only one group, {partition.own_label(most[0])!r}" if most else "no group"
+    found += ", in any stratum" * partition.has_strata
+    if partition.left_out:
+        found += f", besides the {len(partition.left_out)} under min_group_size"
+    raise ValueError(f"{partition.name!r} has {found}; at least two are needed to compare.")
+
+
+def read_column(name: Any, column: Any, missing_groups: str) -> Partition:
+    check_choice("missing_groups", missing_groups, ("raise", "ignore"))
     # The head settles most continuous columns without hashing millions of distinct values.
     if len(column) > 100 * MAX_GROUPS:
         head = column.iloc if hasattr(column, "iloc") else column
@@ -119,7 +216,10 @@ def _read_column(name: Any, column: Any, missing_groups: str) -> Partition:
             f"The group {name!r} is missing in {n_missing} of {len(codes)} rows. Fill it in, or "
             'set missing_groups="ignore" to leave those rows out of the comparison of groups.'
         )
-    return Partition((name,), [as_builtin(label) for label in labels], codes)
+    partition = Partition((name,), [as_builtin(label) for label in labels], codes)
+    if not are_people(partition, None):  # whose names must not be quoted
+        check_spellings(name, partition.labels)
+    return partition
 
 
 def are_people(partition: Partition, weight: np.ndarray | None) -> bool:
@@ -133,22 +233,27 @@ def are_people(partition: Partition, weight: np.ndarray | None) -> bool:
 
 
 def _check_discrete(name: Any, values: list[Any]) -> None:
+    are_shares = all(isinstance(value, float) and 0 <= value <= 1 for value in values)
+    advice = are_shares * (
+        " If it holds each row's chance of a group, name such columns in "
+        "constraints=[Parity(probabilities=[...])]."
+    )
     if len(values) > MAX_GROUPS:
-        raise _too_many_groups(name)
+        raise _too_many_groups(name, advice)
     for value in values:
         is_fraction = isinstance(value, float) and not value.is_integer()
         # A few labels such as "1.1" and "1.2" may well be names.
         if is_fraction or (len(values) > FEW_VALUES and _FRACTION.fullmatch(str(value))):
             raise ValueError(
                 f"The sensitive feature {name!r} holds fractional numbers, which do not name "
-                "groups. Bin it first, for example with pandas.cut."
+                f"groups. Bin it first, for example with pandas.cut.{advice}"
             )
 
 
-def _too_many_groups(name: Any) -> ValueError:
+def _too_many_groups(name: Any, advice: str = "") -> ValueError:
     return ValueError(
         f"The sensitive feature {name!r} has over {MAX_GROUPS:,} groups. Bin or merge its values "
-        "first, for example with pandas.cut."
+        f"first, for example with pandas.cut.{advice}"
     )
 
 

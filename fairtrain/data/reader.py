@@ -23,7 +23,8 @@ from .columns import (
     read_weights,
     take_rows,
 )
-from .groups import read_groups
+from .groupings import read_groupings
+from .groups import Grouping, GroupSize, read_groups
 from .labels import implies_pos_label, read_labels
 from .sample import Sample, by_position
 from .schema import column_name, new_schema
@@ -34,13 +35,18 @@ _LABELS = ("y", "y_true", "y_pred")
 
 @dataclass(frozen=True)
 class InputRules:
-    """The parameters of the same names. Where a caller has none, it leaves the default."""
+    """The parameters of the same names. Where a caller has none, it leaves the default.
+
+    ``groupings`` are the columns that ``constraints`` names.
+    """
 
     sensitive_columns: Columns = None
     use_sensitive_columns: bool = False
     intersectional: bool = True
     missing_groups: str = "raise"
     pos_label: Label = None
+    min_group_size: GroupSize = None
+    groupings: tuple[Grouping, ...] = ()
 
 
 def read_sample(
@@ -91,12 +97,16 @@ def read_sample(
     if "sensitive_features" in inputs:
         if named is not None:
             groups = columns_at(X, sensitive_positions(X, named))
-        partitions = read_groups(
-            groups,
-            intersectional=rules.intersectional,
-            missing_groups=rules.missing_groups,
-            weight=weight,
-        )
+        options: dict[str, Any] = {
+            "intersectional": rules.intersectional,
+            "missing_groups": rules.missing_groups,
+            "min_group_size": rules.min_group_size,
+            "weight": weight,
+        }
+        if rules.groupings:
+            partitions = read_groupings(groups, X, rules.groupings, **options)
+        else:
+            partitions = read_groups(groups, **options)
     y, groups = by_position(X, y, groups)
     found = found if labels else {"positive": np.zeros(n_rows(X), dtype=bool), **found}
     if len(getattr(X, "shape", ())) == 2:  # a sweep may be given texts or records
@@ -109,12 +119,14 @@ def without_attribute(sample: Sample, rules: InputRules) -> Sample:
     check_flags(use_sensitive_columns=rules.use_sensitive_columns)
     if rules.use_sensitive_columns:
         return sample
-    X, schema, partitions = sample.X, sample.schema, sample.partitions
-    named = rules.sensitive_columns
-    if named is not None and not partitions:
+    X, schema, named = sample.X, sample.schema, rules.sensitive_columns
+    partitions = [part.without_strata() for part in sample.partitions if len(part.layers) == 1]
+    if named is not None and not sample.partitions:
         with suppress(ValueError):  # columns that are only left out need not be groups
             partitions = read_groups(columns_at(X, schema["sensitive"]), missing_groups="ignore")
-    attribute = find_attribute(X, partitions, sample.groups, named)
+    # Conditional parity accepts differences between strata, so those may be features.
+    strata = {x.within for x in rules.groupings} - {c for x in partitions for c in x.columns}
+    attribute = find_attribute(X, partitions, sample.groups, named, strata)
     if len(attribute.positions) == schema["width"]:
         raise ValueError(
             "X has no columns besides the sensitive ones, and those that restate them."

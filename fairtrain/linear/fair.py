@@ -2,26 +2,27 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.bounded import Attempt, checked_bound, meet_bound
-from ..base.classifier import selects
-from ..base.learner import NEEDS_GROUPS
+from ..base.bounded import Attempt, meet_bound
+from ..base.bounded_learner import BoundedClassifier
 from ..data.columns import Column, Columns, Label
 from ..data.design import linear_scores
 from ..data.features import Features
+from ..data.groups import GroupSize
 from ..data.sample import Sample
 from ..data.tables import GroupData, Table
 from ..optimize.rate_solver import RateFit, RateSolver
-from ..parity.bound import Bound
+from ..parity.bounds import Bounds
 from ..parity.certify import set_aside
-from ..parity.constraints import tightened
+from ..parity.constraints import Tables, tightened
 from ..parity.costs import ClassWeight, Costs
 from ..parity.criteria import Criterion
-from ..parity.diagnostics import check_comparable, reported_gaps
+from ..parity.cutoffs import Cutoffs
+from ..parity.policy import Constraints
 from ..utils.parameters import Seed
 from .base import LinearClassifier, LinearRows
 
@@ -34,20 +35,33 @@ class LinearTraining:
 
     rows: LinearRows
     solver: RateSolver
-    costs: Costs
     held_out: Sample | None
 
-    def attempt(self, bound: Bound, share: float) -> Attempt[RateFit]:
-        constraints = tightened(bound.constraints(self.solver.free_tables), share)
+    @property
+    def sample(self) -> Sample:
+        return self.rows.sample
+
+    @property
+    def costs(self) -> Costs:
+        return self.solver.objective.costs
+
+    @property
+    def cutoffs(self) -> Cutoffs:
+        return self.solver.tally.cutoffs
+
+    @property
+    def free_tables(self) -> Tables:
+        return self.solver.free_tables
+
+    def attempt(self, bound: Bounds, share: float) -> Attempt[RateFit]:
+        constraints = tightened(bound.constraints(self.free_tables), share)
         # A lower temperature only fits the rows' noise, which certification would not keep.
         fit = self.solver.solve(constraints, thorough=self.held_out is None)
-        sample, log_odds = self.rows.sample, self._log_odds(fit, self.rows.features)
-        tables = sample.tables(selects(log_odds, sample.sign, self.costs))
-        return Attempt(fit, sample, tables, self.solver.free_tables, sample.sign * log_odds)
+        log_odds = self._log_odds(fit, self.rows.features)
+        return Attempt.of_scores(fit, self.sample, log_odds, self.cutoffs, self.free_tables)
 
-    def held_out_decisions(self, model: RateFit) -> np.ndarray:
-        log_odds = self._log_odds(model, self._held_out_features)
-        return selects(log_odds, self.rows.sample.sign, self.costs)
+    def held_out_output(self, model: RateFit) -> np.ndarray:
+        return self._log_odds(model, self._held_out_features)
 
     @cached_property
     def _held_out_features(self) -> Features:
@@ -55,12 +69,12 @@ class LinearTraining:
         return self.held_out.encode(self.rows.features.schema)
 
     def _log_odds(self, fit: RateFit, features: Features) -> np.ndarray:
-        coefficients = self.solver.design.to_coefficients(self.rows.sample.sign * fit.theta)
+        coefficients = self.solver.design.to_coefficients(fit.theta)
         return linear_scores(features, *coefficients)
 
 
 @dataclass(repr=False, eq=False)
-class FairLogisticRegression(LinearClassifier):
+class FairLogisticRegression(BoundedClassifier, LinearClassifier):
     """One deterministic linear model whose decisions meet a bound in the metric you report.
 
     After ``fit``, ``parity_difference`` and ``parity_ratio`` of ``predict`` on the training rows
@@ -77,6 +91,15 @@ class FairLogisticRegression(LinearClassifier):
     min_ratio : float, optional
         The smallest allowed ratio of the lowest group's rate to the highest's. 0.8 under
         demographic parity is the four-fifths rule.
+    constraints : list of Parity, optional
+        Several requirements at once, in place of the three parameters above.
+    selection_rate : float, optional
+        Give this weighted share of the training rows the favourable decision, as nearly as ties
+        allow without exceeding it, and meet the bound there. It takes the place of ``threshold``.
+    favorable_label : optional
+        The decision that people want; by default ``pos_label``. Selection rates count it.
+    min_group_size : int or float, optional
+        Rows, or a share of them. Smaller groups stay in the loss, and out of the gap.
     confidence : float, optional
         Promise the bound for the population instead of the training rows, with this probability.
         40% of the rows are set aside to certify it.
@@ -84,6 +107,9 @@ class FairLogisticRegression(LinearClassifier):
         ``predict`` gives ``pos_label`` above this probability, and the bound is on those decisions.
     C : float, default=1.0
         The inverse strength of the L2 penalty, as in scikit-learn; ``np.inf`` for none.
+    monotone_constraints : dict or array-like of shape (n_features,), optional
+        1 where the probability of ``pos_label`` must not fall as a column of ``X`` rises, -1 where
+        it must not rise, and 0 elsewhere. A dict names the columns.
     class_weight : dict or "balanced", optional
         Weights of the classes in the loss. They do not enter the bound.
     fit_intercept : bool, default=True
@@ -103,6 +129,10 @@ class FairLogisticRegression(LinearClassifier):
     train_difference_, train_ratio_ : float
         The gaps on the rows that the coefficients were fitted to. The ratio is NaN if the labels
         leave ``pos_label`` open.
+    requirements_ : DataFrame
+        Each requirement by name, with its limits, its gaps and the groups that were left out.
+    selection_rate_, threshold_ : float
+        The share of the training rows with the favourable decision, and its cut-off.
     classes_, pos_label_, n_iter_, n_features_in_, feature_names_in_
 
     See Also
@@ -119,16 +149,18 @@ class FairLogisticRegression(LinearClassifier):
     True
     """
 
-    __metadata_request__fit: ClassVar = NEEDS_GROUPS
-    sweep_parameters = ("max_difference", "min_ratio")
-
     criterion: Criterion = "demographic_parity"
     max_difference: float | None = None
     min_ratio: float | None = None
     _: KW_ONLY
+    constraints: Constraints = None
+    selection_rate: float | None = None
+    favorable_label: Label = None
+    min_group_size: GroupSize = None
     confidence: float | None = None
     threshold: float = 0.5
     C: float = 1.0
+    monotone_constraints: Any = None
     class_weight: ClassWeight = None
     fit_intercept: bool = True
     tol: float = 1e-9
@@ -140,10 +172,6 @@ class FairLogisticRegression(LinearClassifier):
     missing_groups: str = "raise"
     pos_label: Label = None
 
-    def _bound(self) -> Bound:
-        limits = self.criterion, self.max_difference, self.min_ratio
-        return checked_bound(*limits, self.threshold, self.confidence)
-
     def prepare(
         self,
         X: Table,
@@ -153,28 +181,22 @@ class FairLogisticRegression(LinearClassifier):
         sensitive_features: GroupData | None = None,
     ) -> LinearTraining:
         """Read the rows, and fit without the bound: the part of ``fit`` that a sweep shares."""
-        bound = self._bound()
-        needs_pos_label = bound.needs_pos_label or self.threshold != 0.5
-        sample = self._read(
-            X, sample_weight, needs_pos_label, y=y, sensitive_features=sensitive_features
+        has_signs = self.monotone_constraints is not None
+        sample, bounds = self._read_for_policy(
+            X, sample_weight, has_signs, y=y, sensitive_features=sensitive_features
         )
-        check_comparable(sample, bound.rates)
         sample, held_out = set_aside(sample, self.confidence, self.random_state)
-        costs = Costs.read(sample, self.threshold, self.class_weight)
-        rows = self._rows(sample, costs)
-        solver = RateSolver(rows.objective, tol=self.tol, max_iter=self.max_iter, shrinks=True)
-        return LinearTraining(rows, solver, costs, held_out)
+        rows = self._rows(sample, Costs.read(sample, self.threshold, self.class_weight))
+        settings: dict[str, Any] = {"tol": self.tol, "max_iter": self.max_iter, "shrinks": True}
+        return LinearTraining(
+            rows, RateSolver(rows.objective, bounds.cutoffs, **settings), held_out
+        )
 
     def fit_prepared(self, prepared: LinearTraining) -> Self:
         """Solve, check and store: the rest of ``fit``."""
-        bound = self._bound()
-        met = meet_bound(prepared, bound, self.confidence, prepared.rows.penalty_advice())
+        bounds = self._policy().on(prepared.sample)
+        met = meet_bound(prepared, bounds, self.confidence, prepared.rows.penalty_advice())
         self._store(prepared.rows, met.model.theta, met.model.n_iter, met.model.converged)
-        self.train_difference_, self.train_ratio_ = reported_gaps(
-            met.sample, met.tables, bound.rates
-        )
+        self._store_policy(met, bounds, met.cutoff, met.counts)
+        self.train_difference_, self.train_ratio_ = bounds.gaps(met.tables)
         return self
-
-    def default_sweep(self, prepared: LinearTraining, n_points: int) -> tuple[str, list[float]]:
-        """The bound, from none to a tight one."""
-        return self._bound().sweep(prepared.solver.free_tables, n_points)

@@ -42,7 +42,7 @@ class Calibration:
         constant = objective.best_constant()
         loss, penalty = (
             objective.evaluate(constant)[0],
-            float(product(objective.ridge, free.theta**2)),
+            float(product(objective.penalty_gradient(free.theta), free.theta)),
         )
         gain = loss - free.objective + penalty / 2
         curvature = objective.loss.curvature(constant[-1:], objective.design.sample.take(slice(1)))

@@ -1,7 +1,8 @@
 """Exact search over hard decisions along a line of models.
 
 Along ``theta + t * direction`` each row changes its decision once, so one sort gives the
-confusion tables of every model on the line.
+confusion tables of every model on the line. Where the cut-offs move with the scores, or the rows
+have only chances of their groups, the line is searched on a grid instead.
 """
 
 from collections.abc import Sequence
@@ -11,13 +12,34 @@ import numpy as np
 
 from ..data.blocks import Block
 from ..data.columns import are_repeats
+from ..data.design import Design
 from ..parity.cells import Cells
 from ..parity.constraints import Constraint, violation
+from ..parity.cutoffs import TIE, Cutoffs
 from .objective import Objective
 
 _MOST_COUNTS = 60_000  # steps times cells that one search tabulates, which stays in cache
-# Rounding can give identical rows slightly different scores; a cut never falls between such rows.
-_TIE = 1e-9
+_GRID_ROWS, _GRID_STEPS = 1e5, (3, 24)  # steps times rows in one round of a grid, and its limits
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts the hard decisions of any linear model on these rows."""
+
+    design: Design
+    cells: Cells
+    cutoffs: Cutoffs
+
+    def selected(self, theta: np.ndarray) -> np.ndarray:
+        """For each cut-off, each cell's weight above it."""
+        if self.cutoffs.move:
+            return self.at(self.design.scores(theta))
+        return self.design.total(
+            lambda block: [self.cutoffs.selected(block.scores(theta), block.sample, self.cells)]
+        )[0]
+
+    def at(self, scores: np.ndarray) -> np.ndarray:
+        return self.cutoffs.selected(scores, self.design.sample, self.cells)
 
 
 @dataclass(frozen=True, order=True)
@@ -33,23 +55,24 @@ class LineSearch:
     """Ranks linear models by their hard decisions on the objective's rows."""
 
     def __init__(
-        self, objective: Objective, cells: Cells, constraints: Sequence[Constraint]
+        self, objective: Objective, tally: Tally, constraints: Sequence[Constraint]
     ) -> None:
-        self.design, self.costs = objective.design, objective.costs
-        self.cells, self.constraints = cells, constraints
+        self.design, self.costs, self.order = objective.design, objective.costs, objective.order
+        self.tally, self.cells, self.constraints = tally, tally.cells, constraints
         # Sums of fractional weights depend on their order, so leave room for that.
         weight = self.design.sample.weight
-        self._margin = 0.0 if weight is None or are_repeats(weight) else 1e-12
+        are_whole = (weight is None or are_repeats(weight)) and not self.cells.are_estimated
+        self._margin = 0.0 if are_whole else 1e-12
 
     def _merits(self, selected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._margin:
             totals = self.cells.totals
             selected = np.where(selected > (1 - self._margin) * totals, totals, selected)
             selected = np.where(selected < self._margin * totals, 0.0, selected)
-        excess = violation(self.constraints, self.cells.tables(selected))
+        excess = violation(self.constraints, self.cells.tables_by_cutoff(selected))
         if self._margin:  # an exact tie with the bound comes from a constant, which is safe
             excess = np.where(excess == 0, 0.0, excess + self._margin)
-        cost = self.costs.of(self.cells.overall_table(selected))
+        cost = self.costs.of(self.cells.overall_table(selected[..., 0, :]))
         return np.maximum(excess, 0).round(15) + 1e-15 * (excess > 0), cost.round(12)
 
     def rank(self, theta: np.ndarray, selected: np.ndarray) -> RankedModel:
@@ -61,7 +84,35 @@ class LineSearch:
         self, theta: np.ndarray, direction: np.ndarray, low: float, high: float
     ) -> RankedModel:
         """The best model for t from ``low`` to ``high``; among equals, the nearest."""
+        high = min(high, self.order.longest_step(theta, direction))
+        low = min(max(low, -self.order.longest_step(theta, -direction)), high)
+        is_exact = not (self.tally.cutoffs.move or self.cells.are_estimated)
+        search = self._at_crossings if is_exact and low < high else self._on_grid
+        steps, excess, cost = search(theta, direction, low, high)
+        best = np.lexsort((np.abs(steps), cost, excess))[0]
+        found = self.order.enforced(theta + steps[best] * direction)
+        return RankedModel(float(excess[best]), float(cost[best]), found)
 
+    def _on_grid(
+        self, theta: np.ndarray, direction: np.ndarray, low: float, high: float
+    ) -> tuple[np.ndarray, ...]:
+        """Evenly spaced steps, and as many again around the best of them."""
+        scores, change = self.design.scores(theta), self.design.scores(direction)
+        n_steps, rounds = int(np.clip(_GRID_ROWS / len(scores), *_GRID_STEPS)), []
+        for _ in range(2):
+            width = (high - low) / n_steps
+            steps = low + width * (np.arange(n_steps) + 0.5)
+            excess, cost = self._merits(
+                np.array([self.tally.at(scores + t * change) for t in steps])
+            )
+            rounds.append((steps, excess, cost))
+            best = steps[np.lexsort((steps, cost, excess))[0]]
+            low, high = max(best - width, low), min(best + width / 2, high)
+        return tuple(map(np.concatenate, zip(*rounds, strict=True)))
+
+    def _at_crossings(
+        self, theta: np.ndarray, direction: np.ndarray, low: float, high: float
+    ) -> tuple[np.ndarray, ...]:
         def on_block(block: Block) -> tuple[np.ndarray, ...]:
             scores, change = block.scores(theta) - self.costs.cutoff, block.scores(direction)
             first, sample = scores + low * change > 0, block.sample
@@ -82,15 +133,14 @@ class LineSearch:
         turned = np.bincount(
             places.ravel(), np.tile(turns, len(numbers)), (len(steps) + 1) * n_cells
         )
-        excess, cost = self._merits(sum(at_low) + turned.reshape(-1, n_cells)[:-1].cumsum(axis=0))
-        best = np.lexsort((np.abs(steps), cost, excess))[0]
-        return RankedModel(float(excess[best]), float(cost[best]), theta + steps[best] * direction)
+        selected = sum(at_low) + turned.reshape(-1, n_cells)[:-1].cumsum(axis=0)
+        return steps, *self._merits(selected[:, None])
 
     def _steps(self, crossings: np.ndarray, low: float, high: float) -> np.ndarray:
         """A step between each two crossings, or between evenly many if there are too many."""
         edges = np.concatenate([[low], crossings, [high]])
         widths = np.diff(edges) / (min(high - low, 1) + np.abs(edges[1:]))
-        stretches = np.flatnonzero(widths >= min(_TIE, widths.max()))
+        stretches = np.flatnonzero(widths >= min(TIE, widths.max()))
         most = max(_MOST_COUNTS // self.cells.n_cells, 32)
         if len(stretches) > most:
             stretches = stretches[np.linspace(0, len(stretches) - 1, most).round().astype(int)]

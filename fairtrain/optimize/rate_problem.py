@@ -5,20 +5,22 @@ the scores' own spread, so shrinking all scores, which changes no decision, cann
 look equal.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..data.blocks import Block
 from ..data.columns import row_weight
 from ..data.sample import Sample
-from ..parity.cells import Cells
 from ..parity.constraints import Constraint
 from ..utils.threads import product
 from .calibration import Calibration
 from .convex import sample_rows
+from .line_search import Tally
+from .linearisation import Linearisation
+from .moving_cutoffs import counts_at_shares, rough_quantiles, sigmoid, smooth_quantiles
 from .multipliers import Limits
 from .objective import Objective
 from .problem import Point, Problem, RowWeights
@@ -33,48 +35,23 @@ _COST_SHARE_WITH_CHANCES = 0.97  # the expected cost has no label noise to overf
 _SPREAD_ROWS = 2000  # they measure the scores' spread to about 2%
 
 
-class Linearisation:
-    """The constraints' values for all groups, and their slopes in each cell's selected weight."""
-
-    def __init__(self, cells: Cells, constraints: Sequence[Constraint]) -> None:
-        self.cells, self.constraints = cells, constraints
-        tables = cells.tables(cells.totals / 2)
-        self.groups = [np.flatnonzero(x.rate.trials(tables[x.partition])) for x in constraints]
-        self.members = [
-            slice(*ends) for ends in pairwise(accumulate(map(len, self.groups), initial=0))
-        ]
-
-    def limits(self, constraints: Sequence[Constraint]) -> Limits:
-        """Those of any constraints that differ from these in their limits alone."""
-        lowest, widths = zip(*(constraint.limits for constraint in constraints), strict=True)
-        lower = np.repeat(lowest, list(map(len, self.groups)))
-        bands = tuple(band for band in zip(self.members, widths, strict=True) if band[1] < np.inf)
-        return Limits(lower, np.full(len(lower), np.inf), bands)
-
-    def at(self, selected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The values, and the matrix that turns the cells' gradients into theirs."""
-        totals = self.cells.totals
-        tables = self.cells.tables(np.clip(selected, 1e-9 * totals, (1 - 1e-9) * totals))
-        values = np.empty(self.members[-1].stop)
-        mix = np.zeros((len(values), self.cells.n_cells))
-        for constraint, groups, rows in zip(
-            self.constraints, self.groups, self.members, strict=True
-        ):
-            by_group, slopes = constraint.linearised(tables[constraint.partition])
-            columns = self.cells.spans[constraint.partition].start + 2 * groups[:, None] + (0, 1)
-            values[rows] = by_group[groups]
-            mix[np.arange(rows.start, rows.stop)[:, None], columns] = slopes[groups]
-        return values, mix
-
-
 @dataclass(frozen=True)
 class RateDetails:
-    """``smooth`` and ``hard`` are each cell's selected weight; ``mix`` is from ``at``."""
+    """``cuts`` are the smoothed cut-offs, and ``smooth`` each cell's weight above each of them.
+
+    ``mix`` is from ``Linearisation.at``.
+    """
 
     temperature: float
+    cuts: np.ndarray
     smooth: np.ndarray
-    hard: np.ndarray
     mix: np.ndarray
+    count: Callable[[], np.ndarray]
+
+    @cached_property
+    def hard(self) -> np.ndarray:
+        """The same as ``smooth`` for the real decisions, which few points are asked for."""
+        return self.count()
 
 
 class RateProblem(Problem):
@@ -90,6 +67,7 @@ class RateProblem(Problem):
     def __init__(
         self,
         objective: Objective,
+        tally: Tally,
         rates: Linearisation,
         smoothing: float,
         calibration: Calibration,
@@ -98,7 +76,7 @@ class RateProblem(Problem):
         super().__init__(objective)
         self.calibration, self.shrinkage = calibration, shrinkage
         self.rates, self.cells, self.smoothing = rates, rates.cells, smoothing
-        sample = self.design.sample
+        self.tally, self.cutoffs, sample = tally, tally.cutoffs, self.design.sample
         n_rows = self.cells.overall_table(self.cells.totals).sum() / row_weight(sample.weight)
         share = _COST_SHARE / (1 + _ROWS_PER_COLUMN * self.design.width / n_rows)
         self._cost_share = share if sample.scores is None else _COST_SHARE_WITH_CHANCES
@@ -119,11 +97,14 @@ class RateProblem(Problem):
         spread = float(sides @ scores) + 1e-6
         return self.smoothing * spread, design.sums(sides) / spread
 
-    def _soft_decisions(self, scores: np.ndarray, temperature: float) -> tuple[np.ndarray, ...]:
-        """The distance from the cutoff in units of T, its sigmoid, and the sigmoid's slope."""
-        distance = (scores - self.objective.costs.cutoff) * (1 / temperature)
-        swing = np.tanh(0.5 * distance)
-        return distance, 0.5 + 0.5 * swing, (1 - swing * swing) * (0.25 / temperature)
+    def _cutoff(self, scores: np.ndarray, temperature: float) -> float:
+        """The decision's, which under a fixed rate keeps the smoothed rate at that."""
+        cutoffs, weight = self.cutoffs, self.design.sample.weight
+        if cutoffs.rate is None:
+            return cutoffs.fixed
+        share, positions = np.array([cutoffs.positive_share(cutoffs.rate)]), scores / temperature
+        start = rough_quantiles(positions, weight, share)
+        return temperature * smooth_quantiles(positions, weight, share, start).item()
 
     def _row_costs(self, sample: Sample) -> np.ndarray:
         # The factor makes the cost about as curved as the log loss, so that C keeps its meaning.
@@ -132,11 +113,16 @@ class RateProblem(Problem):
 
     def evaluate(self, theta: np.ndarray) -> Point:
         (temperature, log_gradient), loss_share = self._temperature(theta), 1 - self._cost_share
+        # A fixed cut-off needs no more than a block of scores at a time.
+        scores = self.design.scores(theta) if self.cutoffs.move else np.empty(0)
+        cutoff, has_rate = self._cutoff(scores, temperature), self.cutoffs.rate is not None
 
-        def on_block(block: Block) -> tuple[float | np.ndarray, ...]:
-            scores, sample = block.scores(theta), block.sample
+        def on_block(block: Block, scores: np.ndarray) -> tuple[float | np.ndarray, ...]:
+            scores, sample = scores if len(scores) else block.scores(theta), block.sample
             value, slopes = self.objective.terms(scores, sample)
-            distance, soft, density = self._soft_decisions(scores, temperature)
+            distance = (scores - cutoff) * (1 / temperature)
+            soft, density = sigmoid(distance)
+            density *= 1 / temperature
             costs, by_temperature = self._row_costs(sample), -density * distance
             curvature = self.objective.weighted(
                 self.objective.loss.curvature(scores, sample), sample
@@ -147,30 +133,47 @@ class RateProblem(Problem):
                 block.sums(np.array([slopes, costs * density, curvature * scores, curvature])),
                 product(costs, by_temperature),
                 self.cells.sums(soft, sample),
-                self.cells.sums(distance > 0, sample),
                 self.cells.sums(by_temperature, sample),
                 self.cells.gradients(density, block),
+                np.append(self.cells.sums(density, sample), product(costs, density))
+                if has_rate
+                else 0,
             )
 
-        loss, cost, sums, cost_slope, smooth, hard, cell_slopes, gradients = self.design.total(
-            on_block
+        loss, cost, sums, cost_slope, smooth, cell_slopes, gradients, densities = self.design.total(
+            on_block, self.design.split(scores)
         )
         moved = temperature * log_gradient  # the temperature's gradient; it moves every decision
+        gradients, cost_gradient = (
+            gradients + cell_slopes[:, None] * moved,
+            sums[1] + cost_slope * moved,
+        )
+        if has_rate:  # so does the cut-off's, by as much as keeps the rate
+            shift = self.cells.overall(gradients) / (self.cells.overall(densities) + 1e-300)
+            gradients -= densities[:-1, None] * shift
+            cost_gradient -= densities[-1] * shift
         value, gradient = self.objective.finish(
             theta,
             loss_share * loss + cost + self._cost_of_nobody,
-            loss_share * sums[0] + sums[1] + cost_slope * moved,
+            loss_share * sums[0] + cost_gradient,
         )
         if self.shrinkage is not None:
             penalty, pull = self.shrinkage.evaluate(theta)
             value, gradient = value + penalty, gradient + pull
+        counts = np.array([cutoff]), smooth[None], gradients[None]
+        if len(shares := self.cutoffs.further_shares):
+            more = counts_at_shares(
+                self.design, self.cells, scores, temperature, log_gradient, shares
+            )
+            counts = tuple(map(np.concatenate, zip(counts, more, strict=True)))  # type: ignore[assignment]
+        cuts, smooth, gradients = counts
         rates, mix = self.rates.at(smooth)
         total, spread = self.objective.total, temperature / self.smoothing
         equalities, jacobian = self.calibration.at(
             theta, loss / total, sums[[0, 2, 3]] / total, spread, log_gradient
         )
-        jacobian = np.vstack([product(mix, gradients + cell_slopes[:, None] * moved), jacobian])
-        details = RateDetails(temperature, smooth, hard, mix)
+        jacobian = np.vstack([product(mix, gradients.reshape(smooth.size, -1)), jacobian])
+        details = RateDetails(temperature, cuts, smooth, mix, partial(self.tally.selected, theta))
         return Point(theta, value, gradient, np.append(rates, equalities), jacobian, details)
 
     def limits(self, constraints: Sequence[Constraint], point: Point, slack: float) -> Limits:
@@ -195,16 +198,20 @@ class RateProblem(Problem):
         return self.objective.ridge + (0 if self.shrinkage is None else self.shrinkage.weights)
 
     def row_curvature(self, point: Point, multipliers: np.ndarray) -> RowWeights:
-        temperature = point.details.temperature
+        temperature, cuts = point.details.temperature, point.details.cuts
         prices = multipliers[: -self.calibration.n_equalities] @ point.details.mix
+        prices = prices.reshape(len(cuts), -1)
 
         def weights(scores: np.ndarray, sample: Sample) -> np.ndarray:
-            _, soft, density = self._soft_decisions(scores, temperature)
-            costs = self._row_costs(sample) / self.objective.total + self.cells.by_row(
-                prices, sample
-            )
+            convex = np.zeros(len(scores))
+            for number in np.flatnonzero(prices.any(axis=1) | (np.arange(len(cuts)) == 0)):
+                soft, density = sigmoid((scores - cuts[number]) * (1 / temperature))
+                costs = self.cells.by_row(prices[number], sample)
+                if not number:
+                    costs += self._row_costs(sample) / self.objective.total
+                convex += costs * density * (1 - 2 * soft)
             # The sigmoid is concave on one side, so half its curvature's size stands in for it.
-            convex = 0.5 * np.abs(costs * density * (1 - 2 * soft) / temperature)
+            convex = np.abs(convex) * (0.5 / temperature**2)
             return (1 - self._cost_share) * self.objective.curvature(scores, sample) + convex
 
         return weights

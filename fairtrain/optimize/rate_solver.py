@@ -13,12 +13,14 @@ import numpy as np
 
 from ..parity.cells import Cells
 from ..parity.constraints import Constraint, tightened
+from ..parity.cutoffs import Cutoffs
 from .calibration import Calibration
 from .convex import solve_convex
-from .line_search import LineSearch, RankedModel
+from .line_search import LineSearch, RankedModel, Tally
+from .linearisation import Linearisation
 from .objective import Objective
 from .problem import Point, Problem
-from .rate_problem import Linearisation, RateProblem
+from .rate_problem import RateProblem
 from .shrinkage import Shrinkage
 from .sqp import Solution, minimize, newton_step
 
@@ -54,6 +56,7 @@ class RateSolver:
     def __init__(
         self,
         objective: Objective,
+        cutoffs: Cutoffs,
         *,
         tol: float,
         max_iter: int,
@@ -61,29 +64,25 @@ class RateSolver:
         may_start_warm: bool = True,
         shrinks: bool = False,
     ) -> None:
-        self.objective, self.design, self.cutoff = (
-            objective,
-            objective.design,
-            objective.costs.cutoff,
-        )
-        self.cells, self.smoothing, self.max_iter = Cells(self.design.sample), smoothing, max_iter
-        self.shrinks = shrinks
+        self.design, self.cells = objective.design, Cells(objective.design.sample)
+        self.smoothing, self.max_iter, self.shrinks = smoothing, max_iter, shrinks
+        self.tally = Tally(self.design, self.cells, cutoffs)
         self.free = solve_convex(Problem(objective), tol=tol, max_iter=max_iter)
-        self._free_selected = self._selected(self.free.theta)
-        self.free_tables = self.cells.tables(self._free_selected)
+        if cutoffs.rate is not None:
+            cutoff = cutoffs.decision(
+                self.design.scores(self.free.theta), self.design.sample.weight
+            )
+            objective = replace(objective, costs=objective.costs.at_fixed_rate(cutoff))
+        self.objective, self._free_selected = objective, self.tally.selected(self.free.theta)
+        self.free_tables = self.cells.tables_by_cutoff(self._free_selected)
         # Where the search ends depends on its start. While a cold one is cheap, a sweep takes it,
         # and so gives the very models that single fits would.
         self._starts_warm = may_start_warm and self.design.pass_work() > _COLD_WORK
-        self._warm: dict[tuple[type, ...], tuple[RateProblem, Solution]] = {}
-
-    def _selected(self, theta: np.ndarray) -> np.ndarray:
-        return self.design.total(
-            lambda block: [self.cells.sums(block.scores(theta) > self.cutoff, block.sample)]
-        )[0]
+        self._warm: dict[tuple[object, ...], tuple[RateProblem, Solution]] = {}
 
     def solve(self, constraints: Sequence[Constraint], *, thorough: bool = True) -> RateFit:
         """Without ``thorough``, stop at the first model that meets them, whatever it costs."""
-        search = LineSearch(self.objective, self.cells, constraints)
+        search = LineSearch(self.objective, self.tally, constraints)
         best = search.rank(self.free.theta, self._free_selected)
         if not best.violation:
             return RateFit(best.theta, self.free.n_iter, self.free.converged)
@@ -107,9 +106,11 @@ class RateSolver:
             is_done = best.cost <= target and (stage or not self._has_many_groups(smooth.point))
             if not best.violation and (is_done or not thorough):
                 break
+        if self.objective.costs.fixed_rate:
+            return RateFit(best.theta, n_iter, converged)
         # The best constant is calibrated too, and meets most bounds on a difference.
         constant = self.objective.best_constant()
-        ranked = search.rank(constant, self._selected(constant))
+        ranked = search.rank(constant, self.tally.selected(constant))
         return RateFit((best if ranked.violation else min(best, ranked)).theta, n_iter, converged)
 
     @cached_property
@@ -118,17 +119,19 @@ class RateSolver:
 
     @cached_property
     def _shrinkage(self) -> Shrinkage | None:
-        return (
-            Shrinkage.learn(self.objective, self.cells, self.free.theta) if self.shrinks else None
+        cells = (
+            Cells(self.design.sample, likeliest=True) if self.cells.are_estimated else self.cells
         )
+        return Shrinkage.learn(self.objective, cells, self.free.theta) if self.shrinks else None
 
     def _problem(self, rates: Linearisation, share: float) -> RateProblem:
         smoothing = share * self.smoothing
-        return RateProblem(self.objective, rates, smoothing, self._calibration, self._shrinkage)
+        extras = self._calibration, self._shrinkage
+        return RateProblem(self.objective, self.tally, rates, smoothing, *extras)
 
     def _first_optimum(self, constraints: Sequence[Constraint]) -> tuple[RateProblem, Solution]:
         """The optimum at the first temperature, from that of the last like constraints."""
-        kinds = tuple(map(type, constraints))
+        kinds = tuple((type(x), x.rate, x.partition, x.groups, x.reference) for x in constraints)
         if kinds in self._warm:
             problem, last = self._warm[kinds]
             smooth = self._smooth_optimum(problem, constraints, last.point, last)

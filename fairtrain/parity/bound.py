@@ -7,19 +7,25 @@ from typing import Self
 import numpy as np
 
 from ..utils.parameters import check_number
+from .comparison import Comparison, worst_gaps
 from .constraints import Constraint, Difference, Floor, Gap, Ratio, Tables
-from .criteria import Criterion, Rate, gaps, is_symmetric, rates_of
+from .criteria import Criterion, Rate, is_symmetric, rates_of
 
 DEFAULT_DIFFERENCE = 0.02
 
 
 @dataclass(frozen=True)
 class Bound:
-    """The largest difference and the smallest ratio allowed between the groups' ``rates``."""
+    """The largest difference and the smallest ratio allowed between the groups' ``rates``.
+
+    Without ``comparisons``, all groups of each table are compared. ``scope`` names them in words.
+    """
 
     rates: tuple[Rate, ...]
     max_difference: float | None
     min_ratio: float | None
+    comparisons: tuple[Comparison, ...] = ()
+    scope: str = ""
 
     @classmethod
     def from_parameters(
@@ -42,25 +48,40 @@ class Bound:
     def needs_pos_label(self) -> bool:
         return self.min_ratio is not None or not is_symmetric(self.rates)
 
-    def _gaps(self, rate: Rate, partition: int) -> list[Gap]:
+    def compared(self, n_tables: int) -> tuple[Comparison, ...]:
+        return self.comparisons or tuple(
+            Comparison(rate, partition) for partition in range(n_tables) for rate in self.rates
+        )
+
+    def gaps(self, tables: Tables) -> tuple[np.ndarray, np.ndarray]:
+        """The difference and the ratio, each the worst over the comparisons."""
+        return worst_gaps(self.compared(len(tables)), tables)
+
+    def _limits_on(self, comparison: Comparison) -> list[Gap]:
         kinds = {"max_difference": Difference, "min_ratio": Ratio}
-        return [kinds[name](rate, partition, limit) for name, limit in self.stated.items()]
+        return [kinds[name](**vars(comparison), limit=x) for name, x in self.stated.items()]
 
     def constraints(self, unconstrained: Tables) -> list[Constraint]:
-        """One for each partition, rate and limit, given the unconstrained model's tables."""
+        """One for each comparison and limit, given the unconstrained model's tables."""
         found: list[Constraint] = []
-        for partition, table in enumerate(unconstrained):
-            for rate in self.rates:
-                found += self._gaps(rate, partition)
-                if rate.conditions_on_decisions:
-                    found.append(Floor.under(rate, partition, table))
+        for comparison in self.compared(len(unconstrained)):
+            found += self._limits_on(comparison)
+            if comparison.rate.conditions_on_decisions:
+                found.append(Floor.under(comparison, unconstrained[comparison.partition]))
         return found
 
     def excess(self, difference: np.ndarray | float, ratio: np.ndarray | float) -> np.ndarray:
         """For gaps that come without tables: at most 0 if they meet the bound, infinite for NaN."""
-        limits = self._gaps(self.rates[0], 0)
+        limits = self._limits_on(Comparison(self.rates[0], 0))
         worst = functools.reduce(np.maximum, [gap.beyond(difference, ratio) for gap in limits])
         return np.where(np.isnan(worst), np.inf, worst)
+
+    def share_used(self, tables: Tables) -> float:
+        """The gaps as a multiple of what the limits allow. A limit of exact parity has none."""
+        difference, ratio = self.gaps(tables)
+        room = None if self.min_ratio is None else 1 - self.min_ratio
+        shares = [x / y for x, y in [(difference, self.max_difference), (1 - ratio, room)] if y]
+        return float(np.nanmax([0.0, *shares]))
 
     def describe(self, difference: float | np.ndarray, ratio: float | np.ndarray) -> str:
         """Name the figures that this bound looks at, as in "difference 0.031 and ratio 0.78"."""
@@ -72,7 +93,7 @@ class Bound:
 
     def __str__(self) -> str:
         stated = ", ".join(f"{name}={limit:.4g}" for name, limit in self.stated.items())
-        return f"{stated} on {' and '.join(rate.name for rate in self.rates)}"
+        return f"{stated} on {' and '.join(rate.name for rate in self.rates)}{self.scope}"
 
     def sweep(self, unconstrained: Tables, n_points: int) -> tuple[str, list[float]]:
         """The limit that the user set, and values for it from no constraint to a tight one.
@@ -80,7 +101,7 @@ class Bound:
         The first allows anything, and the others divide the distance from the unconstrained gap to
         parity evenly. They stop short of exact parity, which often only a constant meets.
         """
-        difference, ratio = gaps(unconstrained, self.rates)
+        difference, ratio = self.gaps(unconstrained)
         if self.max_difference is None:
             start = float(np.nan_to_num(ratio))
             name, free, stop = "min_ratio", 0.0, max(0.98, 1 - (1 - start) / n_points)

@@ -12,16 +12,26 @@ from ..data.columns import are_repeats
 from ..data.copies import Copies, first_rows
 from ..data.sample import Sample
 from ..exceptions import BoundNotMetError
-from ..utils.parameters import Seed
+from ..utils.parameters import Seed, check_number
 from .bound import Bound
 from .constraints import Constraint, Tables, tightened
-from .criteria import RATES, gaps
-from .intervals import worst_case_gaps
+from .criteria import RATES
+from .requirement import Parity
 from .uncertainty import effective_share
 
 Tabulate: TypeAlias = Callable[[Sample, np.ndarray], Tables]
 
 _CERTIFYING_SHARE = 0.4  # the test needs more rows than the fit does, for its error to be small
+
+
+def check_confidence(confidence: float | None, requirements: Sequence[Parity] = ()) -> None:
+    if confidence is not None:
+        check_number("confidence", confidence, 0.5, 1, ends="[)")
+        if any(x.probabilities is not None for x in requirements):
+            raise ValueError(
+                "confidence cannot be combined with probabilities: their estimates rest on an "
+                "assumption that no number of rows can certify. Set confidence=None."
+            )
 
 
 def set_aside(
@@ -107,12 +117,16 @@ def certifies(constraints: Sequence[Constraint], confidence: float, tables: Tabl
 
 def too_few_rows(bound: Bound, confidence: float, held_out: Sample, tables: Tables) -> str:
     """Which group is short, how many rows it needs, and what could be certified."""
-    shortest = []
-    for partition, table in zip(held_out.partitions, tables, strict=True):
-        for rate in bound.rates:
-            group = int(rate.trials(table).argmin())
-            rows = table[group].sum() / _CERTIFYING_SHARE
-            shortest.append((rate.trials(table)[group], rate.name, partition.labels[group], rows))
+    shortest, compared = [], bound.compared(len(tables))
+    for x in compared:
+        partition, table = (
+            held_out.partitions[x.partition % len(held_out.partitions)],
+            tables[x.partition],
+        )
+        groups = x.among(np.arange(len(table)))
+        group = groups[x.rate.trials(table)[groups].argmin()]
+        rows = table[group].sum() / _CERTIFYING_SHARE
+        shortest.append((x.rate.trials(table)[group], x.rate.name, partition.labels[group], rows))
     trials, rate_name, label, rows = min(shortest, key=lambda entry: entry[0])
     message = (
         f"Too few rows to certify {bound} at confidence={confidence:g}. The group {label!r} is "
@@ -132,10 +146,11 @@ def too_few_rows(bound: Bound, confidence: float, held_out: Sample, tables: Tabl
             break
     else:
         message += "It needs at least hundreds of rows that count for that rate. "
-    seen = bound.describe(*gaps(tables, bound.rates))
-    possible = bound.describe(
-        *worst_case_gaps(tables, bound.rates, 1 - confidence, skip_empty=False)
+    seen = bound.describe(*bound.gaps(tables))
+    differences, ratios = np.transpose(
+        [x.worst_case_gaps(tables[x.partition], 1 - confidence) for x in compared]
     )
+    possible = bound.describe(differences.max(), ratios.min())
     return (
         f"{message}The tightest candidate showed a {seen}; these rows could certify a {possible}."
     )

@@ -8,8 +8,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from .criteria import Rate, gaps
-from .intervals import worst_case_gaps
+from .comparison import Comparison
 
 # An expected rate is a sum of fractions, so exact parity holds only to rounding. A linear
 # programme tightens a limit by this much, and the limit then holds as reported.
@@ -21,11 +20,8 @@ Tables: TypeAlias = Sequence[np.ndarray]
 
 
 @dataclass(frozen=True)
-class Constraint(ABC):
-    """A requirement on one ``rate``, among the groups of one ``partition`` of the rows."""
-
-    rate: Rate
-    partition: int
+class Constraint(Comparison, ABC):
+    """A requirement on the rates that a ``Comparison`` names."""
 
     @abstractmethod
     def excess(self, table: np.ndarray) -> np.ndarray:
@@ -38,7 +34,10 @@ class Constraint(ABC):
     @property
     @abstractmethod
     def limits(self) -> tuple[float, float]:
-        """The least that a value may be, and the widest that their range may be."""
+        """The least that a value may be, and the widest that their range may be.
+
+        With a reference, the range counts only from its value to a worse one.
+        """
 
     def programme_rows(self) -> list[tuple[float, float, float]]:
         """Rows (a, b, c) of ``a * lowest rate + b * highest rate <= c``."""
@@ -66,10 +65,10 @@ class Gap(Constraint):
         """The excess of these gaps."""
 
     def excess(self, table: np.ndarray) -> np.ndarray:
-        return np.asarray(self.beyond(*gaps([table], [self.rate])))
+        return np.asarray(self.beyond(*self.gaps(table)))
 
     def certified_excess(self, table: np.ndarray, tail: float) -> float:
-        return float(self.beyond(*worst_case_gaps([table], [self.rate], tail, skip_empty=False)))
+        return float(self.beyond(*self.worst_case_gaps(table, tail)))
 
 
 class Difference(Gap):
@@ -127,14 +126,15 @@ class Floor(Constraint):
     fewest: np.ndarray
 
     @classmethod
-    def under(cls, rate: Rate, partition: int, unconstrained: np.ndarray) -> Self:
+    def under(cls, comparison: Comparison, unconstrained: np.ndarray) -> Self:
         """A quarter of what the unconstrained model put there, and more than nothing."""
         least = np.finfo(float).eps * unconstrained.sum()
-        return cls(rate, partition, np.maximum(rate.trials(unconstrained) / 4, least))
+        fewest = np.maximum(comparison.rate.trials(unconstrained) / 4, least)
+        return cls(**vars(comparison), fewest=fewest)
 
     def excess(self, table: np.ndarray) -> np.ndarray:
         """A shortfall ranks behind any gap, whose excess is at most 1."""
-        short = (1 - self.rate.trials(table) / self.fewest).max(axis=-1)
+        short = (1 - self.among(self.rate.trials(table) / self.fewest)).max(axis=-1)
         return np.where(short > 0, 1 + short, -np.inf)
 
     def linearised(self, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,11 @@
 """What errors cost: the one place that prices ``threshold`` and ``class_weight``."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 from sklearn.utils.class_weight import compute_class_weight
 
 from ..data.columns import Label
@@ -21,11 +21,13 @@ class Costs:
     """Deciding at a threshold t is best if a false positive costs t and a false negative 1 - t.
 
     ``class_weights`` are those of the negative and the positive class, and multiply both. Costs
-    are scaled so that with the defaults, the cost of a table is its error rate.
+    are scaled so that with the defaults, the cost of a table is its error rate. Under a
+    ``fixed_rate`` of selection, the threshold is where the unconstrained model is cut.
     """
 
     threshold: float = 0.5
     class_weights: tuple[float, float] = (1.0, 1.0)
+    fixed_rate: bool = False
 
     @classmethod
     def read(cls, sample: Sample, threshold: float, class_weight: ClassWeight) -> Self:
@@ -49,6 +51,10 @@ class Costs:
         """The threshold in log-odds."""
         return float(logit(self.threshold))
 
+    def at_fixed_rate(self, cutoff: float) -> Self:
+        """These costs make a row more or fewer, as ties may force, neither a gain nor a loss."""
+        return replace(self, threshold=float(expit(np.clip(cutoff, -12, 12))), fixed_rate=True)
+
     def weights(self, sample: Sample) -> np.ndarray | None:
         """Each row's weight in the loss."""
         if self.class_weights == (1, 1):
@@ -69,6 +75,10 @@ class Costs:
         return self.total(counts) / (counts @ np.repeat(self.class_weights, 2))
 
     def of_best_constant(self, counts: np.ndarray) -> float:
+        """Of deciding everyone alike; under a fixed rate, of selecting as many at random."""
         negatives, positives = counts.reshape(2, 2).sum(axis=1)
+        if self.fixed_rate:
+            shares = counts.reshape(2, 2).sum(axis=0) / counts.sum()
+            return float(self.of(np.outer([negatives, positives], shares).ravel()))
         constants = np.array([[negatives, 0, positives, 0], [0, negatives, 0, positives]])
         return float(self.of(constants).min())

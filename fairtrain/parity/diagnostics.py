@@ -1,6 +1,7 @@
 """Checks and warnings on whether a bound means what it seems to."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from ..data.sample import Sample
 from ..exceptions import BoundNotMetError
 from ..utils.notices import listing, warn
 from .bound import Bound
+from .bounds import Bounds
+from .comparison import worst_gaps
 from .constraints import Tables
 from .costs import Costs
 from .criteria import RATES, Rate, extremes, gaps, quotient
@@ -27,6 +30,44 @@ def check_comparable(sample: Sample, rates: Sequence[Rate]) -> None:
                 "model. Choose another criterion, or merge groups."
             )
     warn_undefined(sample, rates)
+
+
+def check_requirements(sample: Sample, bounds: Bounds) -> None:
+    """``check_comparable`` for each requirement, and then for each stratum and reference."""
+    for bound in bounds.bounds:
+        own = [x for x in bound.comparisons if x.partition < len(sample.partitions)]
+        partitions = [sample.partitions[k] for k in dict.fromkeys(x.partition for x in own)]
+        check_comparable(replace(sample, partitions=partitions), bound.rates)
+        for x in own:
+            partition = sample.partitions[x.partition]
+            if not _is_within_a_class(x.rate) or (x.reference is None and not partition.has_strata):
+                continue
+            table = partition.table(sample.positive, sample.positive, sample.weight)
+            if np.isnan(x.gaps(table)[0]):
+                empty = [partition.labels[g] for g in x.groups or () if not x.rate.trials(table)[g]]
+                raise BoundNotMetError(
+                    f"No model can meet {bound}: the rate is undefined for {listing(empty)}, with "
+                    "no rows of the class that it counts, which leaves nothing to compare. Set "
+                    "min_group_size, or merge groups or strata."
+                )
+
+
+def warn_of_other_outcome(sample: Sample, tables: Tables, bounds: Bounds) -> None:
+    """For a user who named neither label, and may mean the ratio of the other one."""
+    for bound in bounds.bounds if len(sample.classes) else ():
+        own = [x for x in bound.comparisons if x.rate == RATES["selection_rate"]]
+        if bound.min_ratio is None or not own or own[0].reference is not None:
+            continue
+        swapped = [table[:, [1, 0, 3, 2]] for table in tables]
+        counted, other = (float(worst_gaps(own, x)[1]) for x in (tables, swapped))
+        if other < bound.min_ratio:
+            positive, negative = sample.labels(np.array([True, False])).tolist()
+            warn(
+                f"{bound} holds for the decision {positive!r}, with a ratio of {counted:.3f}, but "
+                f"the ratio of the decision {negative!r} is {other:.3f}. Name the one that people "
+                f"want: favorable_label={positive!r} keeps this model, and "
+                f"favorable_label={negative!r} bounds the other ratio."
+            )
 
 
 def reported_gaps(sample: Sample, tables: Tables, rates: Sequence[Rate]) -> tuple[float, float]:
@@ -48,25 +89,28 @@ def warn_if_useless(
     constant = 1 - costs.of_best_constant(counts)
     reached, free = 1 - costs.of(counts), 1 - costs.of(unconstrained.sum(axis=0))
     alike = "The model gives every row the same decision. " * is_constant(table)
+    baseline = "a random choice" if costs.fixed_rate else "the best constant decision"
     if free - constant > (1 - constant) / 100 and reached - constant < (free - constant) / 10:
         warn(
             f"{alike}The bound leaves under a tenth of the unconstrained model's accuracy gain "
-            f"over the best constant decision: {reached:.3f}, against {free:.3f} unconstrained and "
-            f"{constant:.3f} for the constant. {advice}"
+            f"over {baseline}: {reached:.3f}, against {free:.3f} unconstrained and "
+            f"{constant:.3f} for that. {advice}"
         )
     elif alike:
         warn(alike + advice)
 
 
 def likely_cause(
-    sample: Sample, tables: Tables, unconstrained: Tables, bound: Bound, costs: Costs
+    sample: Sample, tables: Tables, unconstrained: Tables, bounds: Bounds, costs: Costs
 ) -> str:
     """Why no good model meets the bound, and the setting that helps."""
     if advice := cutoff_advice(unconstrained[0], costs):
         return advice
-    if small := [label for labels, _ in _small_groups(sample, tables, bound) for label in labels]:
+    found = [x for bound in bounds.bounds for x, _ in _small_groups(sample, tables, bound)]
+    if small := dict.fromkeys(label for labels in found for label in labels):
         return (
-            f"The groups {listing(small)} are too small for this bound: merge them, or loosen it."
+            f"The groups {listing(small)} are too small for this bound: merge them, leave them "
+            "out with min_group_size, or loosen it."
         )
     return "The features cannot rank the rows well and meet this bound too. Loosen it."
 
@@ -77,7 +121,7 @@ def cutoff_advice(unconstrained: np.ndarray, costs: Costs) -> str:
     base_rate, selected = (
         float(RATES[name].values(counts)) for name in ("base_rate", "selection_rate")
     )
-    if _rarer_share(counts) >= min(base_rate, 1 - base_rate) / 5:
+    if costs.fixed_rate or _rarer_share(counts) >= min(base_rate, 1 - base_rate) / 5:
         return ""
     return (
         f"Even with no bound, {selected:.1%} of the rows lie above a probability threshold of "
@@ -111,21 +155,23 @@ def _small_groups(
     """By partition: the groups in which one row moves a rate by more than the bound allows."""
     weight = sample.weight
     repeats = weight if weight is not None and are_repeats(weight) else None
-    for partition, table in zip(sample.partitions, tables, strict=True):
+    for number, (partition, table) in enumerate(zip(sample.partitions, tables, strict=False)):
+        compared = [x for x in bound.compared(len(tables)) if x.partition == number]
         # Surveys weigh groups differently, so each group has its own weight of one row.
         sizes = partition.totals(repeats)
         row = quotient(partition.totals(weight), sizes)
         fewest = np.full(partition.n_groups, np.inf)
-        for rate in bound.rates:
+        for comparison in compared:
+            rate, groups = comparison.rate, comparison.among(np.arange(partition.n_groups))
             allowed = np.inf if bound.max_difference is None else bound.max_difference
             if bound.min_ratio is not None:
                 allowed = min(
-                    allowed, float(extremes(rate.values(table))[1]) * (1 - bound.min_ratio)
+                    allowed, float(extremes(rate.values(table)[groups])[1]) * (1 - bound.min_ratio)
                 )
-            trials = rate.trials(table)
+            rows = quotient(rate.trials(table), row)[groups]
             if allowed > 0:
-                is_small = (trials > 0) & (trials < row / allowed)
-                fewest = np.where(is_small, np.fmin(fewest, quotient(trials, row)), fewest)
+                is_small = (rows > 0) & (rows < 1 / allowed)
+                fewest[groups] = np.fmin(fewest[groups], np.where(is_small, rows, np.inf))
         if len(small := np.flatnonzero(fewest < np.inf)):
             yield [partition.labels[group] for group in small], fewest.min()
 
@@ -140,11 +186,15 @@ def warn_undefined(sample: Sample, rates: Sequence[Rate]) -> None:
         )
 
 
+def _is_within_a_class(rate: Rate) -> bool:
+    return not (rate.conditions_on_decisions or all(rate.denominator))
+
+
 def _undefined(
     sample: Sample, rates: Sequence[Rate]
 ) -> Iterator[tuple[Rate, Partition, list[Label]]]:
     # Only a rate within one class can lack rows, so for the others no row need be counted.
-    if within := [x for x in rates if not (x.conditions_on_decisions or all(x.denominator))]:
+    if within := list(filter(_is_within_a_class, rates)):
         for partition, table in zip(sample.partitions, sample.tables(sample.positive), strict=True):
             for rate in within:
                 if len(empty := np.flatnonzero(rate.trials(table) == 0)):

@@ -93,14 +93,16 @@ class TreeTraining:
         # The bound is checked on what transform gives, and not on the search's own counts.
         prototypes, sample = tree.assign(summarised.values), self.prepared.sample
         tables = prototype_tables(sample, prototypes)
-        return Attempt(Division(tree, prototypes), sample, tables, self.free_tables)
+        return Attempt(
+            Division(tree, prototypes), sample, tables, self.free_tables, prototype_tables
+        )
 
     def attempt(self, bound: Bound, share: float) -> Attempt[Division]:
         assert bound.max_difference is not None
         limit = share * bound.max_difference
         return self.divide(limit, float(limit < 1))
 
-    def held_out_decisions(self, model: Division) -> np.ndarray:
+    def held_out_output(self, model: Division) -> np.ndarray:
         """Each held-out row's prototype."""
         assert self.held_out is not None
         table = self.prepared.rows.table
@@ -129,12 +131,12 @@ def fit_hard(model: Any, prepared: PrototypeRows, on_step: Callable[[], Any]) ->
 def _meet(
     training: TreeTraining, bound: RepresentationBound, confidence: float | None
 ) -> Attempt[Division]:
-    def fault_of(attempt: Attempt[Division], _: Bound, share: float) -> str:
+    def fault_of(attempt: Attempt[Division], share: float) -> str:
         if violation(tightened(bound.constraints(attempt.tables), share), attempt.tables) <= 0:
             return ""
         return f"The best reached a largest difference of {bound.largest(attempt.tables):.4g}."
 
-    found, fault, refused = fixed_sequence(training, bound, confidence, fault_of, prototype_tables)
+    found, fault, refused = fixed_sequence(training, bound, confidence, fault_of)
     if fault:
         raise BoundNotMetError(
             f"Found no prototypes that meet {bound} on {training.rows_name}. {fault}"

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..base.bounded import checked_bound
+from ..parity.bound import Bound
+from ..parity.certify import check_confidence
 from ..parity.criteria import rates_of
 from ..utils.parameters import check_choice, check_flags, check_integer, check_number
 from .bound import RepresentationBound
@@ -60,7 +61,8 @@ def is_bounded(model: Any) -> bool:
 
 def bound_of(model: Any) -> RepresentationBound:
     """The model's rates, and its limit if it has one."""
-    bound = checked_bound(model.criterion, model.max_difference, None, 0.5, model.confidence)
+    check_confidence(model.confidence)
+    bound = Bound.from_parameters(model.criterion, model.max_difference, None)
     return RepresentationBound(
         bound.rates, bound.max_difference if is_bounded(model) else None, None
     )

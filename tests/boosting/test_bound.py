@@ -36,7 +36,7 @@ def held_decisions(model, X, y, groups, weight):
     """The validation rows, and their decisions by LightGBM from the trees of their own fold."""
     task = clone(model).prepare(X, y, weight, sensitive_features=groups)
     solver = task.solver if model.n_folds_ == len(task.solver.folds) else task._without_folds
-    mixture = solver.solve(model._bound().constraints(solver.free_tables))
+    mixture = solver.solve(model._policy().on(solver.sample).constraints(solver.free_tables))
     scores = np.empty((model.n_folds_, len(y)))
     for row, first, others in zip(
         scores, solver.labels.ensembles, mixture.corrections, strict=True
@@ -211,7 +211,7 @@ def test_the_certifying_rows_steer_no_tree():
         Model(confidence=0.9).prepare(*rows, sensitive_features=groups)
         for rows in ((X, y), (other_X, other_y))
     )
-    one, other = (task.text(task.attempt(Model()._bound(), 1.0).model) for task in (one, other))
+    one, other = (task.text(task.attempt(task.bounds, 1.0).model) for task in (one, other))
     assert one == other
 
 
