@@ -40,6 +40,7 @@ def one_of_everything():
         fairtrain.flip_test(model, X, sensitive_columns="sex", pos_label="approved"),
         make_parity_scorer(sensitive_columns="sex"),
         BestWithinBound(max_difference=0.05),
+        fairtrain.Parity(by=["sex", "job"], reference=("m", "a"), min_ratio=0.9, cutoffs=[0.3]),
     ]
     return {type(x).__name__: x for x in objects}, X[:20].to_dict("list")
 
