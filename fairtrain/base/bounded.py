@@ -23,6 +23,7 @@ from ..parity.costs import Costs
 from ..parity.criteria import quotient
 from ..parity.cutoffs import Cutoffs, selects
 from ..parity.diagnostics import (
+    check_known_groups,
     cutoff_advice,
     is_constant,
     likely_cause,
@@ -74,10 +75,14 @@ class Attempt(Generic[Model]):
         )
 
     @cached_property
+    def decisions(self) -> np.ndarray:
+        assert self.log_odds is not None
+        return selects(self.log_odds, self.cutoff, self.sample)
+
+    @cached_property
     def counts(self) -> np.ndarray:
         """Those of its decisions on all of these rows, with or without a group."""
-        assert self.log_odds is not None
-        return self.sample.overall_table(selects(self.log_odds, self.cutoff, self.sample))
+        return self.sample.overall_table(self.decisions)
 
 
 class Training(Protocol[Model, Stated]):
@@ -140,6 +145,7 @@ def meet_bound(
             f"Found no model that meets {bounds} on {training.rows_name}. {fault} {advice}"
         )
     if last.log_odds is not None:
+        check_known_groups(last.sample, last.decisions, bounds)
         warn_if_useless(last.tables[0], last.unconstrained[0], costs, advice)
     return last
 

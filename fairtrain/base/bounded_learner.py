@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
+from ..data.neighbourhood import without_neighbourhood
 from ..data.reader import InputRules
 from ..data.sample import Sample
 from ..data.tables import Table
@@ -44,7 +45,7 @@ class BoundedLearner(Learner):
         sample = self._read(X, sample_weight, policy.needs_pos_label or has_signs, **inputs)
         bounds = policy.on(sample)
         check_requirements(sample, bounds)
-        return sample, bounds
+        return without_neighbourhood(sample), bounds
 
     def default_sweep(self, prepared: BoundedTraining[Any], n_points: int) -> tuple[str, list[Any]]:
         """The bound, from none to a tight one. Several requirements are tightened together."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..data.columns import Label, are_repeats
 from ..data.groups import Partition
+from ..data.probabilities import EstimatedPartition
 from ..data.sample import Sample
 from ..exceptions import BoundNotMetError
 from ..utils.notices import listing, warn
@@ -16,8 +17,10 @@ from .comparison import worst_gaps
 from .constraints import Tables
 from .costs import Costs
 from .criteria import RATES, Rate, extremes, gaps, quotient
+from .uncertainty import effective_table, squared_weights
 
 _LOOSEN = "Loosen the bound, or merge small groups."
+_KNOWN_TAIL = 0.01  # how often rows of known group refuse a model that is right at its bound
 
 
 def check_comparable(sample: Sample, rates: Sequence[Rate]) -> None:
@@ -50,6 +53,31 @@ def check_requirements(sample: Sample, bounds: Bounds) -> None:
                     "no rows of the class that it counts, which leaves nothing to compare. Set "
                     "min_group_size, or merge groups or strata."
                 )
+
+
+def check_known_groups(sample: Sample, decisions: np.ndarray, bounds: Bounds) -> None:
+    """Raise if the rows with a probability of 1 show that a bound on estimates does not hold."""
+    for bound in bounds.bounds:
+        for number, partition in enumerate(sample.partitions):
+            own = [x for x in bound.comparisons if x.partition == number]
+            if not (own and isinstance(partition, EstimatedPartition)):
+                continue
+            known, weight = partition.known(), sample.weight
+            table, squares = (
+                known.table(sample.positive, decisions, x)
+                for x in (weight, squared_weights(weight))
+            )
+            for x in own:
+                counts = effective_table(x.rate, table, None if weight is None else squares)
+                if 0 < bound.excess(*x.best_case_gaps(counts, _KNOWN_TAIL / len(own))) < np.inf:
+                    raise BoundNotMetError(
+                        f"fit cannot tell whether a model meets {bound}. The estimates do, but the "
+                        f"{known.totals().sum():,} rows of known group show a "
+                        f"{bound.describe(*x.gaps(table))}, which is beyond chance. Either the "
+                        "probabilities are not calibrated, or features follow them directly. To "
+                        "hold the bound on those rows too, add Parity(by=...) on their groups, "
+                        'with missing_groups="ignore".'
+                    )
 
 
 def warn_of_other_outcome(sample: Sample, tables: Tables, bounds: Bounds) -> None:
