@@ -30,6 +30,15 @@ class LinearRows:
     features: Features
     objective: Objective
 
+    @property
+    def schema(self) -> Schema:
+        """How the columns of X are read."""
+        return self.features.schema
+
+    def encode(self, sample: Sample) -> Features:
+        """Other rows, encoded as ``features`` is."""
+        return sample.encode(self.schema)
+
     def penalty_advice(self) -> str:
         """Advice if the penalty outweighs the rows in every column, so that nothing is learned."""
         objective, design = self.objective, self.objective.design
@@ -66,17 +75,23 @@ class LinearClassifier(ScoringClassifier):
 
     monotone_constraints: Any = None
 
-    def _rows(self, sample: Sample, costs: Costs) -> LinearRows:
+    def _check_solver(self) -> None:
         check_number("C", self.C, 0, np.inf, ends="(]")
         check_number("tol", self.tol, 0, 1, ends="()")
         check_integer("max_iter", self.max_iter, 1)
         check_flags(fit_intercept=self.fit_intercept)
-        features = sample.features()
+
+    def _design(self, features: Features, sample: Sample) -> Design:
         design = Design.of(features, bool(self.fit_intercept), sample.outcomes)
         if not design.width:
             raise ValueError("X has no usable columns, and fit_intercept is False.")
+        return design.compressed()
+
+    def _rows(self, sample: Sample, costs: Costs) -> LinearRows:
+        self._check_solver()
+        features = sample.features()
         order = Order.of_signs(self._directions(features.schema))
-        objective = Objective(design.compressed(), self.C, costs, order=order)
+        objective = Objective(self._design(features, sample), self.C, costs, order=order)
         return LinearRows(sample, features, objective)
 
     def _directions(self, schema: Schema) -> np.ndarray:
@@ -87,7 +102,7 @@ class LinearClassifier(ScoringClassifier):
         return directions[np.isin(feature_positions(schema), numeric_positions(schema))]
 
     def _store(self, rows: LinearRows, theta: np.ndarray, n_iter: int, converged: bool) -> None:
-        self._remember(rows.sample, rows.features.schema)
+        self._remember(rows.sample, rows.schema)
         theta = rows.objective.order.enforced(theta)  # against rounding
         weights, intercept = rows.objective.design.to_coefficients(rows.sample.sign * theta)
         self.coef_, self.intercept_ = weights[None, :], np.array([intercept])
