@@ -153,7 +153,7 @@ class FairScorecardClassifier(FairLogisticRegression):
         return offset + factor * log_odds
 
     def _terms(self, *, bounded: bool = True) -> tuple[float, list[Term]]:
-        """The log-odds of ``classes_[1]``: the average row's, and each column's part of the rest."""
+        """The log-odds of ``classes_[1]``: the average row's, and each column's term."""
         self._check_fitted()
         coefficients = (self.coef_[0], self.intercept_[0]) if bounded else self._free
         return terms_of([Bins(**bins) for bins in self._bins], *coefficients)
