@@ -16,6 +16,7 @@ REAL = {
     "German": (datasets.load_german, "age_group"),
     "Law School": (datasets.fetch_law_school, "race"),
     "Dutch": (datasets.fetch_dutch_census, "sex"),
+    "Taiwan": (datasets.load_credit_default, "age_group"),
 }
 
 

@@ -52,6 +52,7 @@ INPUTS: dict[str, Callable[[], Data]] = {
     **SHAPES,
     "COMPAS": partial(_training_part, "COMPAS", "dense"),
     "COMPAS, pandas": partial(_training_part, "COMPAS", "pandas"),
+    "Taiwan, pandas": partial(_training_part, "Taiwan", "pandas"),
     "Dutch, pandas": partial(_training_part, "Dutch", "pandas"),
     "1k x 11 strings, pandas": partial(synthetic_frame, 1000),
     "10k x 11 strings, pandas": partial(synthetic_frame, 10_000),

@@ -58,6 +58,8 @@ add("Covariance, FPR", fitting(covariance("predictive_equality"), unconstrained)
 add("Covariance, odds", fitting(covariance("equalized_odds"), unconstrained), ADULT_STORAGES)
 add("Fair", fitting(fair(), unconstrained), FAIR_SHAPES)
 add("Fair, odds", fitting(fair("equalized_odds"), unconstrained), ADULT)
+add("Fair, monotone", fitting(fair(monotone_constraints=[1] * 30), unconstrained), ["20k x 30"])
+add("Scorecard", fitting(ft.FairScorecardClassifier(), unconstrained), [*FEATURES, "1M x 5"])
 add("Fair, confidence", fitting(fair(max_difference=0.05, confidence=0.95), unconstrained), ADULT)
 add(
     "Representation",
@@ -92,6 +94,9 @@ add(
 add("Fair", fitting(fair(), fits.reduction), [*ADULT, "COMPAS"])
 add("Fair, odds", fitting(fair("equalized_odds"), fits.reduction), ADULT)
 add("Boosting", fitting(boosting, fits.boosted_reduction), ADULT)
+for label, limit in (("Scorecard, no bound", 1.0), ("Scorecard", 0.02)):
+    scorecard = ft.FairScorecardClassifier(max_difference=limit)
+    add(label, fitting(scorecard, fits.optbinning), [*ADULT_FRAME, "Taiwan, pandas"])
 add("Reduction", fitting(baselines.ReductionClassifier(), fits.reduction), ["COMPAS"])
 add("Reweighing", fitting(reweighing, fits.reweighing), [*FEATURES, *ADULT_FRAME])
 add("Robust", fitting(robust, fits.cvxpy_model), ["Adult, sparse"])

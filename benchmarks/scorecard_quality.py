@@ -16,9 +16,9 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from fairtrain import FairLogisticRegression, FairScorecardClassifier, datasets
+from fairtrain import FairLogisticRegression, FairScorecardClassifier
 
-from .data import Data
+from .data import REAL, Data
 from .report import save
 from .tasks.fits import fit, optbinning_scorecard
 from .tasks.quality import accuracy_and_gap
@@ -33,10 +33,8 @@ SETTINGS: list[dict[str, Any]] = [
 
 
 def raw(name: str) -> Data:
-    load, column = {
-        "Adult": (datasets.load_adult, "sex"),
-        "Taiwan": (datasets.load_credit_default, "age_group"),
-    }[name]
+    """With the numbers in their own units."""
+    load, column = REAL[name]
     bunch = load()
     groups = pd.factorize(bunch.sensitive_features[column], sort=True)[0]
     return Data(bunch.data, bunch.target.to_numpy(), groups)
@@ -100,7 +98,10 @@ def lending(split: int) -> Rows:
         tried = [without_column(peer, column, train, test) for column in train.X]
         seen, held_out = max(tried, key=lambda found: found[0]["impact ratio"])
         yield {"model": f"{method}, best column dropped", **held_out}
-        yield {"model": f"ours, at the ratio of {method}", **ours(seen["impact ratio"], train, test)}
+        yield {
+            "model": f"ours, at the ratio of {method}",
+            **ours(seen["impact ratio"], train, test),
+        }
     for ratio in (0.8, 0.9, 0.95, 0.99):
         yield {"model": f"ours, min_ratio={ratio}", **ours(ratio, train, test)}
 

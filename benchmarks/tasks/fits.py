@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
 from fairtrain import CovarianceLogisticRegression
 from fairtrain.baselines import GroupThresholdClassifier
 
 from .. import peers
-from ..data import Data
+from ..data import Data, string_columns
 from ..timing import Entry, Task
 from .quality import objective, of_model
 
@@ -103,6 +104,22 @@ def two_groups(data: Data, estimator: Any) -> list[Entry]:
     return [
         Entry("ours, 2 groups", partial(fit, clone(estimator), halves), of_model(halves, estimator))
     ]
+
+
+def optbinning_scorecard(data: Data, **binning: Any) -> Any:
+    from optbinning import BinningProcess, Scorecard
+
+    names = list(data.X)
+    process = BinningProcess(
+        names,
+        categorical_variables=string_columns(data.X),
+        binning_fit_params=dict.fromkeys(names, binning),
+    )
+    return Scorecard(process, LogisticRegression(solver="newton-cholesky")).fit(data.X, data.y)
+
+
+def optbinning(data: Data, estimator: Any) -> list[Entry]:
+    return [Entry("optbinning", partial(optbinning_scorecard, data), of_model(data, estimator))]
 
 
 def lightgbm(data: Data, estimator: Any) -> list[Entry]:
