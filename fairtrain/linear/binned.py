@@ -14,7 +14,7 @@ from ..optimize.order import Order
 from .base import LinearRows
 
 # The prior variance of a bend between three neighbouring bins, in squared log-odds. On validation
-# rows of six tables, half or twice as much moved the log loss by under 0.003.
+# rows of eight tables, the log loss moved by under 0.004 between half and twice as much.
 _BEND_VARIANCE = 0.01
 _STANDARD_ERRORS = 3.0  # beyond these, a bend in the column's own rates is taken as real
 
@@ -30,6 +30,9 @@ class BinnedRows(LinearRows):
     @property
     def schema(self) -> Schema:
         return self.raw_schema
+
+    def penalty_advice(self) -> str:
+        return ""  # indicators have no units to rescale
 
     def encode(self, sample: Sample) -> Features:
         return binned(super().encode(sample), self.bins)

@@ -44,7 +44,7 @@ class FairScorecardClassifier(FairLogisticRegression):
     special_values : dict or list, optional
         Codes, such as 999 for "no record", that each get their own bin. A dict gives them by
         column; a list holds for all numeric columns.
-    max_bins : int, default=8
+    max_bins : int, default=10
         For each column, besides those of missing and special values.
     base_score, base_odds, points_to_double : float, default=600, 50 and 20
         A total of ``base_score`` means odds of ``base_odds`` to 1 on the favourable label, and each
@@ -89,7 +89,7 @@ class FairScorecardClassifier(FairLogisticRegression):
     _: KW_ONLY
     keep_trends: bool = True
     special_values: Any = None
-    max_bins: int = 8
+    max_bins: int = 10
     base_score: float = 600.0
     base_odds: float = 50.0
     points_to_double: float = 20.0
