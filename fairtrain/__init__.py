@@ -17,12 +17,14 @@ from .evaluation import (
     find_proxies,
     flip_test,
 )
+from .evaluation.pages.scorecard_plot import plot_scorecard
 from .exceptions import BoundNotMetError, FairnessWarning
 from .linear.covariance import CovarianceLogisticRegression
 from .linear.fair import FairLogisticRegression
 from .linear.lipschitz import LipschitzLogisticRegression
 from .linear.minimum_covariance import MinimumCovarianceLogisticRegression
 from .linear.robust import RobustLogisticRegression
+from .linear.scorecard import FairScorecardClassifier
 from .parity.requirement import Parity
 from .representation import LearnedFairRepresentation
 from .serving import reasons, to_onnx
@@ -36,6 +38,7 @@ __all__ = [
     "FairCorrectionClassifier",
     "FairGradientBoostingClassifier",
     "FairLogisticRegression",
+    "FairScorecardClassifier",
     "FairnessWarning",
     "Flips",
     "Frontier",
@@ -51,6 +54,7 @@ __all__ = [
     "fairness_frontier",
     "find_proxies",
     "flip_test",
+    "plot_scorecard",
     "reasons",
     "to_onnx",
 ]

@@ -1,7 +1,7 @@
 """A few bins for each column, with missing and special values in bins of their own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -144,5 +144,3 @@ def _number_slots(values: np.ndarray, edges: np.ndarray, special: np.ndarray) ->
         slots[(values == code) | (values == np.float32(code))] = slot
     slots[np.isnan(values)] = len(edges) + len(special) + 1
     return slots
-
-

@@ -66,7 +66,7 @@ class LinearTraining:
     @cached_property
     def _held_out_features(self) -> Features:
         assert self.held_out is not None
-        return self.held_out.encode(self.rows.features.schema)
+        return self.rows.encode(self.held_out)
 
     def _log_odds(self, fit: RateFit, features: Features) -> np.ndarray:
         coefficients = self.solver.design.to_coefficients(fit.theta)

@@ -15,6 +15,7 @@ from ..data.features import Features, completed
 from ..data.sample import Sample
 from ..data.schema import numeric_positions
 from ..data.tables import GroupData, Table
+from ..exceptions import BoundNotMetError
 from ..optimize.objective import Objective
 from ..parity.costs import Costs
 from ..utils.parameters import check_flags, check_number
@@ -33,8 +34,12 @@ class FairScorecardClassifier(FairLogisticRegression):
 
     Parameters
     ----------
-    criterion, max_difference, min_ratio, confidence, threshold, class_weight, random_state
-        The bound and the costs of errors, as in ``FairLogisticRegression``.
+    criterion, max_difference, min_ratio, constraints, min_group_size, confidence, random_state
+        The bound, as in ``FairLogisticRegression``. ``max_difference=1`` is no bound.
+    favorable_label : optional
+        The decision that people want, which more points lead to; by default ``pos_label``.
+    selection_rate, threshold, class_weight
+        The share of rows that get that decision, or else the costs of errors.
     keep_trends : bool, default=True
         The bound may weaken a column's effect but not reverse it: the column's bins keep the order
         that they have with no bound.
@@ -68,7 +73,7 @@ class FairScorecardClassifier(FairLogisticRegression):
         The gaps on the rows that the points were fitted to.
     coef_, coef_names_, intercept_
         The same model in the log-odds of ``classes_[1]``, with a coefficient for each bin.
-    classes_, pos_label_, n_iter_, n_features_in_, feature_names_in_
+    requirements_, selection_rate_, threshold_, classes_, pos_label_, n_iter_, n_features_in_
 
     See Also
     --------
@@ -114,6 +119,7 @@ class FairScorecardClassifier(FairLogisticRegression):
             costs,
             order=monotone_order(bins, directions),
             roughness=roughness(bins, self.fit_intercept),
+            columns=np.repeat(np.arange(len(bins)), np.array(features.level_counts, dtype=int)),
         )
         return BinnedRows(sample, features, objective, schema, bins, directions)
 
@@ -136,12 +142,17 @@ class FairScorecardClassifier(FairLogisticRegression):
 
     def fit_prepared(self, prepared: LinearTraining) -> Self:
         """Solve, check and store: the rest of ``fit``."""
-        super().fit_prepared(prepared)
+        try:
+            super().fit_prepared(prepared)
+        except BoundNotMetError as error:
+            if self.keep_trends:
+                error.add_note("With keep_trends=False, the bound may also reverse a column.")
+            raise
         rows, free = prepared.rows, prepared.solver.free.theta
         assert isinstance(rows, BinnedRows)
         self._bins = [vars(bins) for bins in rows.bins]
         self._free = rows.objective.design.to_coefficients(rows.sample.sign * free)
-        sign = rows.sample.sign
+        sign = rows.sample.sign * prepared.cutoffs.sign
         factor = self.points_to_double / np.log(2)
         self._scale = sign * factor, self.base_score - factor * np.log(self.base_odds)
         self.cutoff_points_ = float(self._points(self._cutoff))

@@ -55,7 +55,8 @@ class Objective:
     """scikit-learn's objective as a mean: ``(sum(weight * loss) + |w|^2 / 2C) / sum(weight)``.
 
     It is minimised over the coefficients that keep ``order``. ``roughness`` is a sparse matrix R
-    that adds ``theta @ R @ theta`` to the squared norm in the penalty.
+    that adds ``theta @ R @ theta`` to the squared norm in the penalty. If coefficients are the
+    bins of columns, ``columns`` numbers the column of each.
     """
 
     design: Design
@@ -64,6 +65,7 @@ class Objective:
     loss: Loss = field(default_factory=LogLoss)
     order: Order = NO_ORDER
     roughness: Any = None
+    columns: np.ndarray | None = None
 
     @cached_property
     def total(self) -> float:

@@ -22,7 +22,8 @@ from .objective import Objective
 from .problem import Point, Problem
 from .rate_problem import RateProblem
 from .shrinkage import Shrinkage
-from .sqp import Solution, minimize, newton_step
+from .sqp import Solution, minimize
+from .step import newton_step
 
 _SMOOTHING = 0.15  # a lower temperature fits the rows' noise, and a higher one blurs the ranking
 _ANNEALING = (1, 7 / 15, 3 / 15)  # each stage's temperature, as a share of the first
@@ -35,6 +36,7 @@ _COLD_WORK = 1.5e5  # matrix entries in a pass, below which a cold start costs a
 _MANY_VALUES, _MUCH_WORK = 16, 2e6  # constraint values, and matrix entries in a pass
 _RESTORING_STEPS = 10  # beyond these, a lower temperature does more than another step
 _LONGEST_STEP = 0.02  # of a restoring step: the linearised rates hold no further
+_TIE_BREAK = 1e-12  # in log-odds: above rounding, and below any tolerance
 _ACCEPTABLE_LOSS = 0.002  # of accuracy, between the smoothed optimum and the feasible model
 
 
@@ -68,6 +70,8 @@ class RateSolver:
         self.smoothing, self.max_iter, self.shrinks = smoothing, max_iter, shrinks
         self.tally = Tally(self.design, self.cells, cutoffs)
         self.free = solve_convex(Problem(objective), tol=tol, max_iter=max_iter)
+        # Symmetric counts put rows exactly on the cut-off, where rounding would decide them.
+        self.free.theta[-1] -= _TIE_BREAK * self.design.intercept
         if cutoffs.rate is not None:
             cutoff = cutoffs.decision(
                 self.design.scores(self.free.theta), self.design.sample.weight

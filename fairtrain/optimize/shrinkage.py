@@ -47,8 +47,14 @@ class Shrinkage:
         if design.n_features <= allowed:
             return None
         statistics, freedom = _ties(design, cells, copies)
+        # A column's bins are judged together, since each shows only a part of its tie.
+        columns = np.arange(design.n_features) if objective.columns is None else objective.columns
+        n_bins = np.bincount(columns)
+        statistics, steps = np.bincount(columns, statistics) / n_bins, np.maximum(n_bins - 1, 1)
+        chance = chdtri(freedom * steps, 0.5 / len(n_bins)) / steps
+        statistics, chance = statistics[columns], chance[columns]
         # The non-negative garrote: each column's share of signal, if it passes among so many.
-        signal = 1 - chdtri(freedom, 0.5 / design.n_features) / np.maximum(statistics, 1e-12)
+        signal = 1 - chance / np.maximum(statistics, 1e-12)
         if (n_untied := np.count_nonzero(signal <= 0)) <= allowed:
             return None
         # Ties too weak to show one by one still show in their mean.

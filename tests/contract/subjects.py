@@ -42,6 +42,7 @@ SUBJECTS = [
     Subject(fairtrain.CovarianceLogisticRegression),
     Subject(fairtrain.MinimumCovarianceLogisticRegression),
     Subject(fairtrain.FairLogisticRegression),
+    Subject(fairtrain.FairScorecardClassifier),
     Subject(fairtrain.RobustLogisticRegression, {"min_group_share": 0.9}),
     Subject(fairtrain.LipschitzLogisticRegression),
     Subject(fairtrain.FairGradientBoostingClassifier, {"n_estimators": 20, "learning_rate": 0.1}),
@@ -60,7 +61,7 @@ GROUPLESS = ["RobustLogisticRegression", "LipschitzLogisticRegression"]
 RESIDUALS = ["CounterfactualResiduals"]
 RANDOMISED = ["GroupThresholdClassifier", "ReductionClassifier"]
 COVARIANCE = ["CovarianceLogisticRegression", "MinimumCovarianceLogisticRegression"]
-BOUNDED = ["FairLogisticRegression", "FairGradientBoostingClassifier"]
+BOUNDED = ["FairLogisticRegression", "FairScorecardClassifier", "FairGradientBoostingClassifier"]
 CORRECTED = ["FairGradientBoostingClassifier", "FairCorrectionClassifier"]
 UNBOUNDED = ["ReweighingClassifier", "RelabelingClassifier", "SoftRepresentation"]
 NO_BOUND = [*GROUPLESS, *RESIDUALS, *UNBOUNDED, "ColumnDropClassifier"]
@@ -94,7 +95,10 @@ EXEMPTIONS = {
         ),
         (["ColumnDropClassifier"], "the drops are judged on a random part of the rows"),
     ],
-    "levels as indicators": [(CORRECTED, "trees split on sets of levels, not on indicators")],
+    "levels as indicators": [
+        (CORRECTED, "trees split on sets of levels, not on indicators"),
+        (["FairScorecardClassifier"], "each indicator would be a column with two bins"),
+    ],
     "wrapped estimator": [
         (
             [*GROUPLESS, *COVARIANCE, *BOUNDED, "LearnedFairRepresentation", "SoftRepresentation"],
