@@ -108,7 +108,8 @@ def read_sample(
         else:
             partitions = read_groups(groups, **options)
     y, groups = by_position(X, y, groups)
-    found = found if labels else {"positive": np.zeros(n_rows(X), dtype=bool), **found}
+    if not labels:
+        found["positive"] = np.zeros(n_rows(found.get("scores", X)), dtype=bool)
     if len(getattr(X, "shape", ())) == 2:  # a sweep may be given texts or records
         found["schema"] = new_schema(X, [] if named is None else sensitive_positions(X, named), [])
     return Sample(weight=weight, partitions=partitions, X=X, y=y, groups=groups, kept=kept, **found)

@@ -5,6 +5,7 @@ from .lipschitz import lipschitz_violations
 from .neighbours import consistency
 from .parity import group_rates, parity_difference, parity_ratio
 from .recoverability import group_recoverability
+from .scores import score_difference
 from .selection import BestWithinBound, ParityScorer, make_parity_scorer
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "make_parity_scorer",
     "parity_difference",
     "parity_ratio",
+    "score_difference",
 ]

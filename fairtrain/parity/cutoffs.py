@@ -73,10 +73,10 @@ class Cutoffs:
         given = self.listed(scores, sample.weight) if given is None else given
         return np.append(given, self._worst(scores, sample, cells))
 
-    def _worst(self, scores: np.ndarray, sample: Sample, cells: Cells) -> np.ndarray:
-        """For each scan and window, the cut-off with the largest difference."""
-        if not self.scans:
-            return np.empty(0)
+    def differences(
+        self, scores: np.ndarray, sample: Sample, cells: Cells
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Every distinct cut-off, the share above it, and each scan's difference there."""
         order = np.argsort(-scores)
         ranked = sample.outcomes.take(order)
         cuts, above, ends = _gaps_in_order(scores[order], ranked.weight)
@@ -91,6 +91,13 @@ class Cutoffs:
             tables = cells.tables(selected.T)
             for row, scan in zip(differences, self.scans, strict=True):
                 row[start + 1 : stop + 1] = scan.gaps(tables[scan.partition])[0]
+        return cuts, above, differences
+
+    def _worst(self, scores: np.ndarray, sample: Sample, cells: Cells) -> np.ndarray:
+        """For each scan and window, the cut-off with the largest difference."""
+        if not self.scans:
+            return np.empty(0)
+        cuts, above, differences = self.differences(scores, sample, cells)
         # A window that a tie covers has no cut-off of its own, and takes the one before it.
         edges = np.searchsorted(above, np.arange(N_WINDOWS + 1) / N_WINDOWS)
         windows = [(min(a, b - 1), b) for a, b in pairwise(edges)]

@@ -1,0 +1,63 @@
+"""The gap between the groups' scores, at whichever cut-off it is largest."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..data.columns import Column
+from ..data.groups import GroupSize
+from ..data.reader import InputRules, read_sample
+from ..data.tables import GroupData
+from ..parity.cells import Cells
+from ..parity.comparison import Comparison
+from ..parity.criteria import RATES
+from ..parity.cutoffs import Cutoffs
+from ..stored import public
+
+
+@public("fairtrain.metrics")
+def score_difference(
+    y_score: Column,
+    *,
+    sensitive_features: GroupData,
+    sample_weight: ArrayLike | None = None,
+    intersectional: bool = True,
+    missing_groups: str = "raise",
+    min_group_size: GroupSize = None,
+) -> float:
+    """The largest gap between two groups' shares above any one cut-off; 0 is parity.
+
+    For two groups it is the Kolmogorov-Smirnov statistic. It depends only on the order of the
+    scores. Chance alone gives two groups of n rows each a gap of about ``1.2 / sqrt(n)``.
+
+    Parameters
+    ----------
+    y_score : array-like of shape (n_samples,)
+        A regressor's predictions, or a classifier's probabilities or log-odds.
+    sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
+        Each row's group.
+    sample_weight, intersectional, missing_groups, min_group_size
+        The shared input rules; see the guide.
+
+    Returns
+    -------
+    float
+
+    See Also
+    --------
+    parity_difference : The gap of the decisions at one cut-off.
+
+    Examples
+    --------
+    >>> score_difference([10, 30, 20, 40], sensitive_features=["a", "a", "b", "b"])
+    0.5
+    """
+    rules = InputRules(
+        intersectional=intersectional, missing_groups=missing_groups, min_group_size=min_group_size
+    )
+    inputs = {"y_score": y_score, "sensitive_features": sensitive_features}
+    sample = read_sample(rules, sample_weight, **inputs)
+    assert sample.scores is not None
+    # Ranks have no scale, so only equal scores tie.
+    ranks = np.unique(sample.scores, return_inverse=True)[1].astype(float)
+    scans = tuple(Comparison(RATES["selection_rate"], k) for k in range(len(sample.partitions)))
+    return float(Cutoffs(scans=scans).differences(ranks, sample, Cells(sample))[2].max())
