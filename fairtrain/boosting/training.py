@@ -11,7 +11,6 @@ import numpy as np
 from ..base.bounded import Attempt
 from ..data.sample import Sample
 from ..parity.bounds import Bounds
-from ..parity.constraints import tightened
 from ..parity.costs import Costs
 from .counts import n_observations
 from .folds import Folds, Schedule
@@ -97,11 +96,11 @@ class CorrectedTraining(ABC, Generic[Labels]):
     def attempt(self, bound: Bounds, share: float) -> Attempt[Corrected[Labels]]:
         """If the folds' mean would not keep the bound, all is fitted again without folds."""
         solver = self.solver
-        constraints = tightened(bound.constraints(solver.free_tables), share)
+        constraints = bound.aims(solver.held, solver.free_tables, share)
         mixture = solver.solve(constraints)
         if solver.mean_breaks(constraints, mixture):
             solver = self._without_folds
-            mixture = solver.solve(tightened(bound.constraints(solver.free_tables), share))
+            mixture = solver.solve(bound.aims(solver.held, solver.free_tables, share))
         model = Corrected(solver, mixture)
         held = solver.held, model.held_log_odds, self.cutoffs, solver.free_tables
         return replace(Attempt.of_scores(model, *held), tabulate=model.tabulate)

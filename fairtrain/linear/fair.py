@@ -18,7 +18,7 @@ from ..data.tables import GroupData, Table
 from ..optimize.rate_solver import RateFit, RateSolver
 from ..parity.bounds import Bounds
 from ..parity.certify import set_aside
-from ..parity.constraints import Tables, tightened
+from ..parity.constraints import Tables
 from ..parity.costs import ClassWeight, Costs
 from ..parity.criteria import Criterion
 from ..parity.cutoffs import Cutoffs
@@ -54,7 +54,7 @@ class LinearTraining:
         return self.solver.free_tables
 
     def attempt(self, bound: Bounds, share: float) -> Attempt[RateFit]:
-        constraints = tightened(bound.constraints(self.free_tables), share)
+        constraints = bound.aims(self.sample, self.free_tables, share)
         # A lower temperature only fits the rows' noise, which certification would not keep.
         fit = self.solver.solve(constraints, thorough=self.held_out is None)
         log_odds = self._log_odds(fit, self.rows.features)

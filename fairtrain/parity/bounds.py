@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..data.columns import row_weight
 from ..data.probabilities import ASSUMPTION, EstimatedPartition
 from ..data.sample import Sample
 from .bound import Bound
 from .comparison import Comparison, worst_gaps
-from .constraints import Constraint, Tables, tightened, violation
+from .constraints import Constraint, Gap, Tables, tightened, violation
 from .criteria import Rate
 from .cutoffs import Cutoffs
 from .requirement import Parity
@@ -37,6 +38,20 @@ class Bounds:
 
     def constraints(self, unconstrained: Tables) -> list[Constraint]:
         return [x for bound in self.bounds for x in bound.constraints(unconstrained)]
+
+    def aims(self, sample: Sample, unconstrained: Tables, share: float) -> list[Constraint]:
+        """What a solver must meet, if it may use this ``share`` of each limit.
+
+        A solver stops right at the limit of an estimate, where the true groups would be beyond it
+        half of the time. So it leaves room, unless the unconstrained model meets all limits.
+        """
+        found = tightened(self.constraints(unconstrained), share)
+        if (
+            all(len(x.layers) == 1 for x in sample.partitions)
+            or violation(found, unconstrained) <= 0
+        ):
+            return found
+        return [_with_room_for_error(x, sample, unconstrained[x.partition]) for x in found]
 
     def gaps(self, tables: Tables) -> tuple[float, float]:
         """The largest difference and the smallest ratio of any requirement."""
@@ -84,6 +99,24 @@ class Bounds:
     def __str__(self) -> str:
         stated, rate = "; ".join(map(str, self.bounds)), self.cutoffs.rate
         return stated if rate is None else f"{stated}, at selection_rate={rate:g},"
+
+
+def _with_room_for_error(constraint: Constraint, sample: Sample, table: np.ndarray) -> Constraint:
+    """For the standard error that not knowing the groups adds; up to half of the limit."""
+    partition = sample.partitions[constraint.partition % len(sample.partitions)]
+    if not isinstance(partition, EstimatedPartition) or partition.estimate != "regression":
+        return constraint
+    if not isinstance(constraint, Gap):
+        return constraint
+    inflation = np.resize(1 / partition.explained(sample.weight) - 1, partition.n_groups)
+    trials = constraint.rate.trials(table) / row_weight(sample.weight)
+    rate = float(constraint.rate.values(table.sum(axis=0)))
+    variances = np.sort(constraint.among(rate * (1 - rate) * inflation / np.maximum(trials, 1)))
+    error, room = np.sqrt(max(variances[-2:].sum(), 0)), -constraint.beyond(0.0, 1.0)
+    if not (room > 0 and 0 < rate < 1):
+        return constraint
+    used = (constraint.beyond(error, 1 - error / rate) + room) / room
+    return constraint.tightened(max(1 - float(used), 0.5))
 
 
 def left_out(sample: Sample, comparisons: list[Comparison]) -> list[Any]:
