@@ -31,14 +31,15 @@ def reasons(
     """For each row, the input columns that count most against the favourable decision.
 
     A column's contribution is how far it moves the row's score from the baseline: exactly so for
-    a linear model, and as its SHAP value for trees. A column's levels and its being missing count
-    as that column. Only a column that lowers the score is a reason, so a row may have fewer than
-    ``n``.
+    a linear model or a scorecard, and as its SHAP value for trees. A column's levels and its being
+    missing count as that column. Only a column that lowers the score is a reason, so a row may
+    have fewer than ``n``.
 
     Parameters
     ----------
     model : fitted estimator
-        One of fairtrain's logistic regressions, or a ``FairGradientBoostingClassifier``.
+        One of fairtrain's logistic regressions, a ``FairScorecardClassifier`` or a
+        ``FairGradientBoostingClassifier``.
     X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
     n : int, default=4
         The most reasons to give for a row.
@@ -53,9 +54,9 @@ def reasons(
     -------
     DataFrame
         A row for each of ``X``, with its index. It has the ``decision``, whether that is
-        ``favorable``, and the ``score``: the log-odds of the favourable label. Then come
-        ``reason_1``, ``value_1``, ``contribution_1`` and so on, the most harmful first. Where
-        there is no further reason, its name and value are missing and its contribution is 0.
+        ``favorable``, and the ``score``: the log-odds of the favourable label, or a scorecard's
+        points. Then come ``reason_1``, ``value_1``, ``contribution_1`` and so on, the most harmful
+        first. Past the last reason, names and values are missing and contributions are 0.
         The columns ``baseline``, the contributions and ``other_columns`` add up to ``score``.
 
     See Also
@@ -88,19 +89,19 @@ def reasons(
     log_odds, worst, harms = map(np.concatenate, zip(*blocks, strict=True))
     # There are always n reasons in the table, so that its columns do not depend on the model.
     worst, harms = (np.pad(x, [(0, 0), (0, n - x.shape[1])]) for x in (worst, harms))
-    is_reason = harms < -_ROUNDING
-    worst, harms = np.where(is_reason, worst, -1), np.where(is_reason, harms, 0.0)
+    is_reason, (factor, offset) = harms < -_ROUNDING, score.scale
+    worst, harms = np.where(is_reason, worst, -1), np.where(is_reason, factor * harms, 0.0)
+    scores, start = (offset + sign * factor * x for x in (log_odds, intercept + np.sum(origin)))
 
     decisions = model.classes_.take((log_odds > model._cutoff).view(np.int8))
-    table = {"decision": decisions, "favorable": decisions == favorable, "score": sign * log_odds}
+    table = {"decision": decisions, "favorable": decisions == favorable, "score": scores}
     _warn_if_unexplained(~table["favorable"] & ~is_reason[:, 0])
     values, labels = _cells(model._feature_columns(X), worst), pd.Series([*names, None]).to_numpy()
     for k in range(n):
         table[f"reason_{k + 1}"] = labels[worst[:, k]]
         table[f"value_{k + 1}"] = values[:, k]
         table[f"contribution_{k + 1}"] = harms[:, k]
-    start = sign * (intercept + np.sum(origin))
-    table |= {"other_columns": table["score"] - start - harms.sum(axis=1), "baseline": start}
+    table |= {"other_columns": scores - start - harms.sum(axis=1), "baseline": start}
     return pd.DataFrame(table, index=X.index if isinstance(X, pd.DataFrame) else None)
 
 

@@ -21,7 +21,8 @@ def to_onnx(model: BaseEstimator) -> Any:
     Parameters
     ----------
     model : fitted estimator
-        One of fairtrain's logistic regressions, or a ``FairGradientBoostingClassifier``.
+        One of fairtrain's logistic regressions, a ``FairScorecardClassifier`` or a
+        ``FairGradientBoostingClassifier``.
 
     Returns
     -------

@@ -1,5 +1,6 @@
 """An ONNX graph, written one operator at a time."""
 
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,9 @@ class Graph:
     def stack(self, columns: list[Value]) -> Value:
         """Vectors as the columns of a matrix."""
         return self.add("Concat", *(self.add("Unsqueeze", x, [1]) for x in columns), axis=1)
+
+    def total(self, start: float, terms: list[Value]) -> Value:
+        return reduce(partial(self.add, "Add"), terms, self.constant(start))
 
     def refusing(self, scores: Value, is_bad: Value, message: str) -> Value:
         """The scores, or an error if any row of the matrix ``is_bad`` has a true entry.

@@ -1,7 +1,6 @@
 """A linear model, column by column."""
 
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +18,7 @@ class LinearScore:
     schema: Schema
     weights: np.ndarray
     intercept: float
+    scale = 1.0, 0.0
 
     @property
     def knows_average(self) -> bool:
@@ -74,4 +74,4 @@ class LinearScore:
             if np.isnan(self.schema["typical"]).any():  # stored format 1
                 total = graph.refusing(total, is_missing, "The input contains NaN")
             terms.append(total)
-        return reduce(lambda a, b: graph.add("Add", a, b), terms, graph.constant(self.intercept))
+        return graph.total(self.intercept, terms)

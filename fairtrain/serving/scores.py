@@ -7,9 +7,11 @@ import numpy as np
 from ..boosting import FairGradientBoostingClassifier
 from ..data.features import Features
 from ..linear.base import LinearClassifier
+from ..linear.scorecard import FairScorecardClassifier
 from .graph import Graph, Value
 from .inputs import GraphFeatures
 from .linear import LinearScore
+from .scorecard import ScorecardScore
 from .trees import TreeScore
 
 
@@ -19,6 +21,10 @@ class Score(Protocol):
     @property
     def knows_average(self) -> bool:
         """Whether ``contributions`` are measured from the average training row."""
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """The factor and the offset from the favourable label's log-odds to what users read."""
 
     def read(self, features: Features) -> Features:
         """Finish what the model's ``encode`` began, with the errors and warnings of ``predict``."""
@@ -31,6 +37,9 @@ class Score(Protocol):
 
 
 def score_of(model: Any, caller: str) -> Score:
+    if isinstance(model, FairScorecardClassifier):  # first, since it is a LinearClassifier too
+        (base, terms), (factor, offset) = model._terms(), model._scale
+        return ScorecardScore(model._schema, base, terms, (abs(factor), offset))
     if isinstance(model, LinearClassifier):
         model._check_fitted()
         return LinearScore(model._schema, model.coef_[0], float(model.intercept_[0]))
@@ -43,6 +52,6 @@ def score_of(model: Any, caller: str) -> Score:
     elif hasattr(model, "steps"):
         advice = " They read text and missing values themselves; fit one on the raw table."
     raise TypeError(
-        f"{caller} takes fairtrain's logistic regressions and FairGradientBoostingClassifier; "
-        f"got {type(model).__name__}.{advice}"
+        f"{caller} takes fairtrain's logistic regressions, FairScorecardClassifier and "
+        f"FairGradientBoostingClassifier; got {type(model).__name__}.{advice}"
     )

@@ -25,6 +25,7 @@ class TreeScore:
     text: str
     n_threads: int
     knows_average = True
+    scale = 1.0, 0.0
 
     def read(self, features: Features) -> Features:
         return features

@@ -15,11 +15,12 @@ KINDS = {
     "minimum covariance": fairtrain.MinimumCovarianceLogisticRegression,
     "robust": lambda: fairtrain.RobustLogisticRegression(min_group_share=0.9),
     "lipschitz": fairtrain.LipschitzLogisticRegression,
+    "scorecard": lambda: fairtrain.FairScorecardClassifier(max_difference=0.05),
     "boosting": lambda: fairtrain.FairGradientBoostingClassifier(
         max_difference=0.05, n_estimators=60, learning_rate=0.1
     ),
 }
-FAMILIES = ["fair", "boosting"]
+FAMILIES = ["fair", "scorecard", "boosting"]
 
 
 def loans(n_rows=1500, seed=0):

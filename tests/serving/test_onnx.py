@@ -81,6 +81,15 @@ def test_numbers_on_either_side_of_a_split_go_their_own_way():
     assert_served_alike(model, pd.concat([below, above]))
 
 
+def test_a_scorecards_edges_and_special_values():
+    X, y, male = loans()
+    X.loc[X.index[y == 0][:150], "income"] = 99.9
+    model = fit("scorecard", X, y, male, special_values={"income": [99.9, -1]})
+    edges = model.points_.query("column == 'income'")["upper"].dropna().to_numpy()[:-1]
+    values = [*edges, *np.nextafter(edges, 0), 99.9, np.float32(99.9), 99.91, -1, np.nan]
+    assert_served_alike(model, X.assign(income=np.resize(values, len(X))))
+
+
 @pytest.mark.parametrize("kind", FAMILIES)
 def test_an_array_is_one_input_with_its_sensitive_column(kind):
     X, y, male = loans()
@@ -101,11 +110,12 @@ def test_odd_tables(kind):
     assert b"person" not in to_onnx(model).SerializeToString()
 
 
+@pytest.mark.parametrize("kind", FAMILIES)
 @pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
-def test_trees_without_a_split():
+def test_a_model_that_learns_nothing(kind):
     X, y, male = loans(200)
     X = X[["income"]].assign(income=1.0)
-    assert_served_alike(fit("boosting", X, y, male), X)
+    assert_served_alike(fit(kind, X, y, male), X)
 
 
 @pytest.mark.parametrize("kind", FAMILIES)

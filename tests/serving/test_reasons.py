@@ -26,7 +26,8 @@ def test_the_table_adds_up_and_names_only_harm(kind):
     harms, names = table.filter(like="contribution_"), table.filter(like="reason_")
     assert table.index.equals(X.index)
     assert table["decision"].tolist() == model.predict(X).tolist()
-    np.testing.assert_allclose(table["score"], logit(model.predict_proba(X)[:, 1]), atol=1e-6)
+    score = model.total_points(X) if kind == "scorecard" else logit(model.predict_proba(X)[:, 1])
+    np.testing.assert_allclose(table["score"], score, atol=1e-6)
     total = table["baseline"] + harms.sum(axis=1) + table["other_columns"]
     np.testing.assert_allclose(total, table["score"], atol=1e-9)
     assert (table["other_columns"] > -1e-5).all()  # every harmful column fits into eight places
@@ -45,6 +46,14 @@ def test_a_linear_contribution_is_the_loss_against_other_peoples_values(column):
     losses = model.decision_function(row) - [model.decision_function(x).mean() for x in swapped]
     found = contribution_of(reasons(model, row, n=6), column)
     np.testing.assert_allclose(found, np.minimum(losses, 0), atol=1e-9)
+
+
+def test_a_scorecards_contributions_are_its_published_points():
+    model, X = fitted("scorecard"), loans()[0]
+    table, points = reasons(model, X, n=6), model.points_.query("column == 'income'").dropna()
+    bins = pd.IntervalIndex.from_arrays(points["lower"], points["upper"], closed="left")
+    expected = np.minimum(points["points"].to_numpy()[bins.get_indexer(X["income"])], 0)
+    np.testing.assert_allclose(contribution_of(table, "income"), expected, atol=1e-4)
 
 
 def test_tree_contributions_are_lightgbms_shap_values():
