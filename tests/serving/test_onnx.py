@@ -72,6 +72,15 @@ def test_the_cutoff_and_the_labels_are_the_models_own(kind, labels):
     assert_served_alike(model, X)
 
 
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_a_selection_rate_among_tied_scores(kind):
+    X, y, male = loans()
+    X = X[["job", "branch", "owner"]]
+    model = fit(kind, X, 1 - y, male, favorable_label=0, selection_rate=0.3, max_difference=0.1)
+    assert abs(model.decision_function(X)).min() > 1e-9  # or rounding would move a whole tie
+    assert_served_alike(model, X)
+
+
 def test_numbers_on_either_side_of_a_split_go_their_own_way():
     model, X = fitted("boosting"), new_loans()
     splits = model.booster_.trees_to_dataframe().query("split_feature == 'income'")

@@ -106,6 +106,18 @@ def test_reasons_count_against_the_favourable_label():
 
 
 @pytest.mark.parametrize("kind", FAMILIES)
+def test_the_models_favourable_label_comes_before_pos_label(kind):
+    X, y, male = loans()
+    model = fit(kind, X, 1 - y, male, favorable_label=0, selection_rate=0.7)
+    table = reasons(model, X)
+    assert (table["favorable"] == (model.predict(X) == 0)).all()
+    assert table.query("favorable")["score"].min() > table.query("~favorable")["score"].max()
+    assert table.loc[table["reason_1"] == "income", "value_1"].mean() < X["income"].mean()
+    if kind == "scorecard":
+        np.testing.assert_allclose(table["score"], model.total_points(X))
+
+
+@pytest.mark.parametrize("kind", FAMILIES)
 def test_against_approved_rows_every_refusal_has_a_reason(kind):
     X, y, male = loans()
     X = X[["income", "debt"]]
