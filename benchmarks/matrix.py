@@ -127,7 +127,9 @@ add(
 add("predict", predicting(fair(), None, predictions.logistic), [*ADULT_FRAME, "1M x 50 float32"])
 for label, n_rows in (("Boosting predict one row", 1), ("Boosting predict", None)):
     add(label, predicting(boosting, n_rows, predictions.lightgbm), [*ADULT_FRAME, "20k x 30"])
-for label, learner, n_explained in (("Fair", fair(), None), ("Boosting", boosting, 2000)):
+SERVED = {"Fair": fair(), "Scorecard": ft.FairScorecardClassifier(), "Boosting": boosting}
+for label, learner in SERVED.items():
+    n_explained = 2000 if label == "Boosting" else None  # SHAP values are slow
     add(f"{label} reasons", serving.explaining(learner, n_explained), ADULT_FRAME)
     add(f"{label} ONNX one row", serving.running_onnx(learner, 1), ADULT_FRAME)
     add(f"{label} ONNX", serving.running_onnx(learner, None), ADULT_FRAME)
