@@ -51,7 +51,7 @@ class _Tie:
         centred, width = probabilities[:, group] - mean, probabilities.shape[1]
         q, r = np.linalg.qr(np.column_stack([probabilities, centred**2, centred**3]))
         explained = centred.var() / (mean * (1 - mean))
-        return cls(centred, explained, q[:, :width], q[:, width:], r[width, width])
+        return cls(centred, explained, q[:, :width], q[:, width:], r.item(width, width))
 
     def directness(self, values: np.ndarray) -> float:
         """The evidence of a direct tie in standard errors, or 0 if it would be a slight one."""
