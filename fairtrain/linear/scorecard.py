@@ -18,6 +18,7 @@ from ..data.tables import GroupData, Table
 from ..exceptions import BoundNotMetError
 from ..optimize.objective import Objective
 from ..parity.costs import Costs
+from ..utils.notices import warn
 from ..utils.parameters import check_flags, check_number
 from .binned import BinnedRows, monotone_order, roughness, trend_order
 from .fair import FairLogisticRegression, LinearTraining
@@ -155,6 +156,7 @@ class FairScorecardClassifier(FairLogisticRegression):
         sign = rows.sample.sign * prepared.cutoffs.sign
         factor = self.points_to_double / np.log(2)
         self._scale = sign * factor, self.base_score - factor * np.log(self.base_odds)
+        self._knows_direction = rows.sample.knows_pos_label or self.favorable_label is not None
         self.cutoff_points_ = float(self._points(self._cutoff))
         return self
 
@@ -162,6 +164,14 @@ class FairScorecardClassifier(FairLogisticRegression):
         """The total that stands for these log-odds of ``classes_[1]``."""
         factor, offset = self._scale
         return offset + factor * log_odds
+
+    def _warn_if_direction_is_open(self) -> None:
+        self._check_fitted()
+        if not self._knows_direction:
+            warn(
+                f"More points favour {self.pos_label_!r}, only because it sorts last. Set "
+                "favorable_label to the decision that people want."
+            )
 
     def _terms(self, *, bounded: bool = True) -> tuple[float, list[Term]]:
         """The log-odds of ``classes_[1]``: the average row's, and each column's term."""
@@ -175,11 +185,13 @@ class FairScorecardClassifier(FairLogisticRegression):
 
     def total_points(self, X: Table) -> np.ndarray:
         """Each row's score: the base points, plus those of its bin in each column."""
+        self._warn_if_direction_is_open()
         return self._points(self._log_odds(self.encode(X)))
 
     @property
     def points_(self) -> pd.DataFrame:
         """The table to publish."""
+        self._warn_if_direction_is_open()
         models = {"points": self._terms(), "points_without_bound": self._terms(bounded=False)}
         factor, offset = self._scale
         counts_positives = (factor > 0) == (self.pos_label_ == self.classes_[1])

@@ -11,6 +11,7 @@ from scipy import sparse
 import fairtrain
 from fairtrain.data.design import Design
 from fairtrain.data.sample import Sample
+from fairtrain.datasets import load_credit_default
 from fairtrain.optimize.convex import solve_convex
 from fairtrain.optimize.objective import Objective
 from fairtrain.optimize.order import Order
@@ -122,6 +123,8 @@ def test_the_robust_bound_with_signs_matches_cvxpy(problem):
 @pytest.mark.parametrize(
     "model",
     [
+        fairtrain.FairLogisticRegression(),
+        fairtrain.FairLogisticRegression("equalized_odds", 0.05, selection_rate=0.3),
         fairtrain.CovarianceLogisticRegression("equalized_odds", 0.01),
         fairtrain.CovarianceLogisticRegression(solver="cvxpy"),
         fairtrain.MinimumCovarianceLogisticRegression(0.02),
@@ -144,3 +147,17 @@ def test_signs_refer_to_pos_label_and_hold_in_every_solver(problem, model):
         [model.predict_proba(table.assign(**{x: table[x] + 1}))[:, 0] - before for x in "abcde"]
     )
     assert (changes * signs[:, None] >= 0).all() and abs(changes[2:4]).max() > 0.01
+
+
+def test_a_sign_stops_the_bound_from_reversing_the_credit_limit():
+    credit = load_credit_default()
+    X, y, age = credit.data, credit.target, credit.sensitive_features["age_group"]
+    policy = {"min_ratio": 0.98, "favorable_label": 0, "selection_rate": 0.7}
+    free, held = (
+        fairtrain.FairLogisticRegression(monotone_constraints=signs, **policy).fit(
+            X[:10_000], y[:10_000], sensitive_features=age[:10_000]
+        )
+        for signs in (None, {"credit_limit": -1})
+    )
+    assert free.coef_names_[0] == "credit_limit" and free.coef_[0, 0] > 0
+    assert held.coef_[0, 0] == 0 and held.train_ratio_ >= 0.98

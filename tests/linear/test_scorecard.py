@@ -10,7 +10,14 @@ from matplotlib import pyplot
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from fairtrain import FairLogisticRegression, FairScorecardClassifier, datasets, plot_scorecard
+from fairtrain import (
+    FairLogisticRegression,
+    FairnessWarning,
+    FairScorecardClassifier,
+    Parity,
+    datasets,
+    plot_scorecard,
+)
 from fairtrain.metrics import parity_difference
 
 SPECIAL = {"months": [999, -1], "town": "town 3"}
@@ -87,6 +94,26 @@ def test_the_table_describes_the_training_rows_and_the_model_without_the_bound()
     free = fitted(favorable_label=0, max_difference=1.0).points_
     np.testing.assert_allclose(model.points_.points_without_bound, free.points)
     assert model.coef_names_.tolist() == (bins.column + "=" + bins.bin).tolist()
+
+
+def test_labels_that_leave_the_points_direction_open_are_pointed_out():
+    X, y, group = applicants(600)
+    data = X, np.where(y, "denied", "approved"), group
+    with pytest.warns(FairnessWarning, match="More points favour 'denied'"):
+        fitted(data).total_points(X)
+    model = fitted(data, favorable_label="approved")
+    assert (model.predict(X)[model.total_points(X) > model.cutoff_points_] == "approved").all()
+
+
+def test_trends_hold_at_several_cut_offs():
+    X, y, group = data = applicants()
+    policy = [Parity(max_difference=0.08, cutoffs=[0.3, 0.5])]
+    model = fitted(data, constraints=policy, favorable_label=0, selection_rate=0.7)
+    totals = model.total_points(X)
+    assert reversals(model) == 0
+    for share in (0.3, 0.5, 0.7):
+        approved = totals > np.quantile(totals, 1 - share)
+        assert parity_difference(y, approved.astype(int), sensitive_features=group) <= 0.081
 
 
 def test_monotone_points_are_the_most_likely_ones():
