@@ -8,17 +8,21 @@ from numpy.typing import ArrayLike
 
 from ..base.wrapping import estimator_input, prepare_inputs
 from ..data.columns import Column, Label
-from ..data.labels import labels_of, resolve_label
+from ..data.groups import GroupSize
+from ..data.labels import labels_of
+from ..data.reader import InputRules
 from ..data.sample import Sample
 from ..data.schema import Schema, column_name, feature_positions
 from ..data.splits import coarse_strata, stratified_positions
 from ..data.tables import GroupData, Table
 from ..foreign.wrapped import check_trainable, fit_clone, preprocesses, scores_of
+from ..parity.bounds import Bounds
 from ..parity.costs import Costs
-from ..parity.criteria import Criterion, gaps, is_symmetric, rates_of
-from ..parity.diagnostics import check_comparable
+from ..parity.criteria import Criterion
+from ..parity.diagnostics import check_requirements
+from ..parity.policy import Constraints, Policy
 from ..utils.notices import collecting, progress_bar, warn
-from ..utils.parameters import Seed, check_choice, check_integer, check_number
+from ..utils.parameters import Seed, check_choice, check_integer
 from .blanking import blanked
 from .preprocessing import PreprocessingBaseline, estimator_has
 
@@ -36,13 +40,17 @@ class Elimination:
 
     sample: Sample
     folds: np.ndarray
-    favorable_label: Label
+    bounds: Bounds
     keeps_shape: bool
     dropped: list[int] = field(default_factory=list)
 
     @property
     def columns(self) -> list[int]:
         return feature_positions(self.sample.schema)
+
+    @property
+    def favorable_label(self) -> Label:
+        return self.sample.labels(np.array([self.bounds.cutoffs.sign > 0])).tolist()[0]
 
     def without(self, positions: list[int]) -> Sample:
         if self.keeps_shape:
@@ -71,12 +79,15 @@ class ColumnDropClassifier(PreprocessingBaseline):
         Which rates to compare.
     gap : {"difference", "ratio"}, default="difference"
         What a drop should improve.
+    constraints : list of Parity, optional
+        In place of those two: a drop should improve the requirement that is furthest from its
+        limit, as a multiple of what that allows.
     selection_rate : float, optional
         Give this share of the rows the favourable decision, in the search and in ``predict``. The
         cut-off is set on out-of-fold scores. By default the estimator decides.
     favorable_label : label, optional
         The decision that people want, which selection rates count; by default ``pos_label``.
-    sensitive_columns, use_sensitive_columns, missing_groups, pos_label
+    sensitive_columns, use_sensitive_columns, missing_groups, pos_label, min_group_size
         The input rules that all learners share; see the guide.
     random_state : int, default=0
         Seeds the folds.
@@ -109,12 +120,26 @@ class ColumnDropClassifier(PreprocessingBaseline):
     _: KW_ONLY
     criterion: Criterion = "demographic_parity"
     gap: str = "difference"
+    constraints: Constraints = None
     selection_rate: float | None = None
     favorable_label: Label = None
+    min_group_size: GroupSize = None
     random_state: Seed = 0
     progress: bool = True
 
     sweep_parameters = ("n_dropped",)
+
+    def _policy(self) -> Policy:
+        check_choice("gap", self.gap, ("difference", "ratio"))
+        # This limit allows everything, so a gap as a multiple of it is the distance from parity.
+        min_ratio = 0.0 if self.gap == "ratio" and self.constraints is None else None
+        options = {"favorable_label": self.favorable_label, "selection_rate": self.selection_rate}
+        return Policy.from_parameters(self.constraints, self.criterion, None, min_ratio, **options)
+
+    @property
+    def _rules(self) -> InputRules:
+        groupings = self._policy().groupings
+        return replace(super()._rules, min_group_size=self.min_group_size, groupings=groupings)
 
     def prepare(  # type: ignore[override]
         self,
@@ -125,21 +150,14 @@ class ColumnDropClassifier(PreprocessingBaseline):
         sensitive_features: GroupData | None = None,
     ) -> Elimination:
         """Read the rows, and divide them into folds."""
-        rates = rates_of(self.criterion)
-        check_choice("gap", self.gap, ("difference", "ratio"))
-        if self.selection_rate is not None:
-            check_number("selection_rate", self.selection_rate, 0, 1, ends="()")
+        policy = self._policy()
         check_trainable(self.estimator, self)
-        is_one_sided = self.gap == "ratio" or self.selection_rate is not None
-        is_named = self.favorable_label is not None and not any(x.reads_labels for x in rates)
-        needed = not is_named and (is_one_sided or not is_symmetric(rates))
-        sample = self._read(X, sample_weight, needed, y=y, sensitive_features=sensitive_features)
-        check_comparable(sample, rates)
-        favorable = sample.pos_label if self.favorable_label is None else self.favorable_label
-        favorable = resolve_label("favorable_label", favorable, sample.classes.tolist())
+        inputs = {"y": y, "sensitive_features": sensitive_features}
+        sample = self._read(X, sample_weight, policy.needs_pos_label, **inputs)
+        check_requirements(sample, bounds := policy.on(sample))
         positions = stratified_positions(coarse_strata(sample.with_originals()), self.random_state)
         folds = (positions * _N_FOLDS).astype(int)
-        return Elimination(sample, folds, favorable, preprocesses(self.estimator))
+        return Elimination(sample, folds, bounds, preprocesses(self.estimator))
 
     def fit_prepared(self, search: Elimination) -> Self:
         """Take the search as far as needed, and train the estimator on the columns that remain."""
@@ -175,44 +193,37 @@ class ColumnDropClassifier(PreprocessingBaseline):
         inputs, labels = prepare_inputs(self.estimator, sample), sample.labels(sample.positive)
         return fit_clone(inputs.estimator, inputs.X, labels, sample.weight), inputs.schema
 
-    def _held_out(self, search: Elimination, sample: Sample, fold: int) -> np.ndarray:
-        """A fold's scores for the favourable label; without a selection rate, its decisions."""
+    def _held_out(self, search: Elimination, sample: Sample, fold: int) -> tuple[Any, Any]:
+        """A model of the other folds, and this fold's features as it takes them."""
         model, schema = self._train(sample.take(np.flatnonzero(search.folds != fold)))
         rows = sample.take(np.flatnonzero(search.folds == fold))
-        X = estimator_input(rows.feature_columns(schema), schema)
-        if self.selection_rate is None:
-            return np.asarray(model.predict(X)) == search.favorable_label
-        return scores_of(model, X, sample.classes, search.favorable_label)
-
-    def _cutoff_of(self, scores: np.ndarray, weight: np.ndarray | None) -> float:
-        """Scores above this are selected, so that ties never exceed the selection rate."""
-        assert self.selection_rate is not None
-        share = 1 - self.selection_rate
-        return float(np.quantile(scores, share, weights=weight, method="inverted_cdf"))
+        return model, estimator_input(rows.feature_columns(schema), schema)
 
     def _cross_fitted(self, search: Elimination, sample: Sample) -> float:
         """The cut-off for new rows. A forest's scores on its own rows would misplace it."""
-        scores = np.empty(len(sample))
+        scores, cutoffs = np.empty(len(sample)), search.bounds.cutoffs
         for fold in np.unique(search.folds):
-            scores[search.folds == fold] = self._held_out(search, sample, fold)
-        return self._cutoff_of(scores, sample.weight)
+            model, X = self._held_out(search, sample, fold)
+            scores[search.folds == fold] = scores_of(
+                model, X, sample.classes, search.favorable_label
+            )
+        return replace(cutoffs, sign=1).decision(scores, sample.weight)
 
     def _judge(self, search: Elimination, dropped: list[int]) -> tuple[float, float]:
-        """The validation fold's gap, signed so that less is fairer, and its error rate."""
+        """The validation fold's worst gap, as a multiple of its limit, and its error rate."""
         fold = _N_FOLDS // 2  # it has the rows that are alone in their group and label
-        rows = search.sample.outcomes.take(search.folds == fold)
-        favoured = self._held_out(search, search.without(dropped), fold)
-        if self.selection_rate is not None:
-            favoured = favoured > self._cutoff_of(favoured, rows.weight)
-        decisions = favoured == (search.favorable_label == rows.pos_label)
-        difference, ratio = np.transpose(
-            [
-                gaps(rows.tables(decisions if rate.reads_labels else favoured), [rate])
-                for rate in rates_of(self.criterion)
-            ]
-        )
-        gap = difference.max() if self.gap == "difference" else 1 - ratio.min()
-        return np.nan_to_num(gap, nan=1.0), float(Costs().of(rows.overall_table(decisions)))
+        rows, cutoffs = search.sample.outcomes.take(search.folds == fold), search.bounds.cutoffs
+        model, X = self._held_out(search, search.without(dropped), fold)
+        scores = scores_of(model, X, rows.classes, rows.pos_label)
+        if cutoffs.rate is None:
+            decisions = np.asarray(model.predict(X)) == rows.pos_label
+        else:
+            decisions = scores > cutoffs.decision(scores, rows.weight)
+        tables = rows.tables(decisions) + cutoffs.tables(rows, scores)[len(rows.partitions) :]
+        errors = float(Costs().of(rows.overall_table(decisions)))
+        if not decisions.any() or decisions.all():  # deciding everyone alike is no alternative
+            return np.inf, errors
+        return max(bound.share_used(tables) for bound in search.bounds.bounds), errors
 
     def _next_drop(self, search: Elimination, bar: Any) -> int:
         columns = [position for position in search.columns if position not in search.dropped]
@@ -220,9 +231,10 @@ class ColumnDropClassifier(PreprocessingBaseline):
         for position in columns:
             after.append(self._judge(search, [*search.dropped, position]))
             bar.update()
-        narrowing, loss = (np.subtract(after, before) * [-1, 1]).T
-        if narrowing.max() <= 0:
-            return columns[np.lexsort((loss, -narrowing))[0]]
+        gaps, errors = np.transpose(after)
+        if not gaps.min() < before[0] < np.inf:
+            return columns[np.lexsort((errors, gaps))[0]]
+        narrowing, loss = np.maximum(before[0] - gaps, 0), errors - before[1]
         # A useless column costs nothing, and would win by any gain that noise gave it.
         helps = narrowing >= narrowing.max() / 2
         one_error = _N_FOLDS / len(search.folds)

@@ -22,6 +22,8 @@ DEFAULT_RULES = {
     "pos_label": None,
     "intersectional": True,
     "missing_groups": "raise",
+    "favorable_label": None,
+    "min_group_size": None,
 }
 
 
@@ -32,13 +34,18 @@ def attribute_columns(sample: Sample) -> list[tuple[Any, int]]:
     except ValueError:  # texts or records, for a pipeline that knows what to do with them
         return []
     names = column_names(X) if is_frame(X) else range(X.shape[1])
-    return [(names[p], p) for p in find_attribute(X, sample.partitions, sample.groups).positions]
+    known = [part.without_strata() for part in sample.partitions if len(part.layers) == 1]
+    strata = {part.columns[0] for part in sample.partitions if part.has_strata}
+    strata -= {column for part in known for column in part.columns}
+    return [(names[p], p) for p in find_attribute(X, known, sample.groups, None, strata).positions]
 
 
 def measuring_rules(estimators: Sequence[Any], given: dict[str, Any], y: Column) -> dict[str, Any]:
     """Those given, or else the estimators', or else the defaults."""
     return {
-        name: shared_setting(estimators, name, default, y) if given[name] is None else given[name]
+        name: shared_setting(estimators, name, default, y)
+        if given.get(name) is None
+        else given[name]
         for name, default in DEFAULT_RULES.items()
     }
 
@@ -71,8 +78,9 @@ def groups_of(estimators: Sequence[BaseEstimator], X: Table, given: GroupData) -
 def read_measured(
     rules: dict[str, Any], sample_weight: ArrayLike | None, needs_pos_label: bool, **inputs: Any
 ) -> Sample:
-    """Read rows by the result of ``measuring_rules``."""
-    given = InputRules(**{name: rule for name, rule in rules.items() if name != "criterion"})
+    """Read rows by the result of ``measuring_rules``, and by a policy's ``groupings`` if given."""
+    reading = {name: x for name, x in rules.items() if name not in ("criterion", "favorable_label")}
+    given = InputRules(**reading, groupings=inputs.pop("groupings", ()))
     sample = read_sample(given, sample_weight, needs_pos_label=needs_pos_label, **inputs)
     warn_undefined(sample, rates_of(rules["criterion"]))
     return sample

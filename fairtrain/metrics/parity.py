@@ -5,12 +5,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..data.columns import Column, Label
-from ..data.groups import Partition
+from ..data.groups import GroupSize, Partition
 from ..data.reader import InputRules, read_sample
+from ..data.sample import Sample
 from ..data.tables import GroupData
 from ..parity.criteria import COUNT_NAMES, RATES, Criterion, gaps, is_symmetric, rates_of
 from ..parity.diagnostics import warn_undefined
 from ..stored import public
+from ..utils.notices import listing, warn
 
 
 @public("fairtrain.metrics")
@@ -58,6 +60,12 @@ def group_rates(
     return pd.DataFrame(np.column_stack(values), index=group_index(partition), columns=columns)
 
 
+def warn_left_out(sample: Sample) -> None:
+    """A bare number has nowhere else to list the groups that it ignores."""
+    if small := [label for partition in sample.partitions for label, _ in partition.left_out]:
+        warn(f"The groups {listing(small, 40)} are under min_group_size, and left out of the gap.")
+
+
 def group_index(partition: Partition) -> pd.Index:
     if len(partition.columns) > 1:
         return pd.MultiIndex.from_tuples(partition.labels, names=partition.columns)
@@ -75,6 +83,7 @@ def parity_difference(
     pos_label: Label = None,
     intersectional: bool = True,
     missing_groups: str = "raise",
+    min_group_size: GroupSize = None,
 ) -> float:
     """The highest group's rate minus the lowest group's; 0 is parity.
 
@@ -87,6 +96,8 @@ def parity_difference(
     sample_weight, pos_label, intersectional, missing_groups
         The shared input rules; see the guide. ``pos_label`` may be left out where the result is
         the same for either class.
+    min_group_size : int or float, optional
+        Leave out the groups with fewer rows, or a smaller share of them. A warning names them.
 
     Returns
     -------
@@ -103,12 +114,16 @@ def parity_difference(
     0.5
     """
     rules = InputRules(
-        intersectional=intersectional, missing_groups=missing_groups, pos_label=pos_label
+        intersectional=intersectional,
+        missing_groups=missing_groups,
+        pos_label=pos_label,
+        min_group_size=min_group_size,
     )
     rates = rates_of(criterion)
     inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
     sample = read_sample(rules, sample_weight, needs_pos_label=not is_symmetric(rates), **inputs)
     warn_undefined(sample, rates)
+    warn_left_out(sample)
     return float(gaps(sample.decision_tables(), rates)[0])
 
 
@@ -123,6 +138,7 @@ def parity_ratio(
     pos_label: Label = None,
     intersectional: bool = True,
     missing_groups: str = "raise",
+    min_group_size: GroupSize = None,
 ) -> float:
     """The lowest group's rate over the highest group's; 1 is parity.
 
@@ -144,10 +160,14 @@ def parity_ratio(
     0.5
     """
     rules = InputRules(
-        intersectional=intersectional, missing_groups=missing_groups, pos_label=pos_label
+        intersectional=intersectional,
+        missing_groups=missing_groups,
+        pos_label=pos_label,
+        min_group_size=min_group_size,
     )
     rates = rates_of(criterion)
     inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
     sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
     warn_undefined(sample, rates)
+    warn_left_out(sample)
     return float(gaps(sample.decision_tables(), rates)[1])

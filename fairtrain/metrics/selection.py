@@ -12,6 +12,7 @@ from sklearn.utils.metadata_routing import MetadataRequest
 
 from ..data.attribute import sensitive_positions
 from ..data.columns import Column, Columns, Label
+from ..data.groups import GroupSize
 from ..data.tables import GroupData, Table, as_table, columns_at
 from ..exceptions import BoundNotMetError
 from ..foreign.calls import decide
@@ -19,10 +20,12 @@ from ..foreign.measuring import measuring_rules, read_measured
 from ..foreign.requests import GROUPS
 from ..foreign.structure import named_groups
 from ..parity.bound import Bound
-from ..parity.criteria import Criterion, gaps, is_symmetric, rates_of
+from ..parity.criteria import Criterion, rates_of
+from ..parity.policy import Policy
 from ..stored import Stored, public
 from ..utils.notices import listing
 from ..utils.parameters import check_choice
+from .parity import warn_left_out
 
 _NO_GROUPS = (
     "The parity scorer did not receive the groups. Name a column of X in sensitive_columns, in "
@@ -52,10 +55,16 @@ class ParityScorer(Stored):
             return _stop_search(error)
         rates = rates_of(self.criterion)
         rules = measuring_rules([estimator], {"criterion": self.criterion, **self.options}, y)
-        needs_pos_label = self.gap == "ratio" or not is_symmetric(rates)
+        min_ratio, favorable = 0.0 if self.gap == "ratio" else None, rules["favorable_label"]
+        policy = Policy.from_parameters(
+            None, self.criterion, None, min_ratio, favorable_label=favorable
+        )
         inputs = {"X": X, "y": y, "sensitive_features": groups}
         classes = getattr(estimator, "classes_", None)
-        sample = read_measured(rules, sample_weight, needs_pos_label, classes=classes, **inputs)
+        sample = read_measured(
+            rules, sample_weight, policy.needs_pos_label, classes=classes, **inputs
+        )
+        warn_left_out(sample)
         tables = sample.tables(
             decide(estimator, sample.X, sample.groups, sample.classes.tolist(), sample.pos_label)
         )
@@ -63,7 +72,7 @@ class ParityScorer(Stored):
             # Selecting nobody in a group must not pass for equal precision.
             if any(rate.conditions_on_decisions and not rate.trials(table).all() for rate in rates):
                 return np.nan
-        difference, ratio = gaps(tables, rates)
+        difference, ratio = policy.on(sample).bounds[0].gaps(tables)
         return float(ratio if self.gap == "ratio" else -difference)
 
     def _groups(self, estimator: BaseEstimator, X: Table, groups: GroupData | None) -> GroupData:
@@ -112,6 +121,8 @@ def make_parity_scorer(
     pos_label: Label = None,
     intersectional: bool | None = None,
     missing_groups: str | None = None,
+    favorable_label: Label = None,
+    min_group_size: GroupSize = None,
 ) -> ParityScorer:
     """A scorer of parity for ``GridSearchCV`` and ``cross_validate``; greater is fairer.
 
@@ -127,8 +138,9 @@ def make_parity_scorer(
         Score by minus the difference, or by the ratio.
     sensitive_columns : str, int or list, optional
         The columns of ``X`` that hold the groups.
-    pos_label, intersectional, missing_groups : optional
-        The shared input rules (see the guide); by default the estimator's own.
+    pos_label, intersectional, missing_groups, favorable_label, min_group_size : optional
+        The shared input rules (see the guide); by default the estimator's own. A number of rows in
+        ``min_group_size`` counts those that are scored, so for folds give a share.
 
     Returns
     -------
@@ -155,6 +167,8 @@ def make_parity_scorer(
         "pos_label": pos_label,
         "intersectional": intersectional,
         "missing_groups": missing_groups,
+        "favorable_label": favorable_label,
+        "min_group_size": min_group_size,
     }
     return ParityScorer(criterion, gap, options)
 

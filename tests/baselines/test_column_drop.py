@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from fairtrain import FairnessWarning, fairness_frontier
+from fairtrain import FairnessWarning, Parity, fairness_frontier
 from fairtrain.baselines import ColumnDropClassifier
 
 
@@ -95,6 +95,23 @@ def test_a_sweep_searches_once_and_gives_the_models_of_separate_fits():
         model.set_params(n_dropped=row.value)
         model.fit(X[:3000], Y[train], sensitive_features=GROUP[train])
         assert row.accuracy == pytest.approx(model.score(X[3000:], Y[test]))
+
+
+def test_a_group_that_is_better_off_than_its_reference_is_no_reason_to_drop():
+    """The column "age" divides the age groups more than "district" divides the others."""
+    rng = np.random.default_rng(1)
+    people = pd.DataFrame({"race": GROUP, "old": rng.integers(2, size=len(X))})
+    table = X.assign(age=people["old"] + 0.3 * rng.normal(size=len(X)))
+    y = Y & (rng.random(len(X)) > 0.9 * people["old"])
+    found = []
+    for reference in (None, 0):
+        policy = [
+            Parity(by="race", min_ratio=0.9),
+            Parity(by="old", min_ratio=0.9, reference=reference),
+        ]
+        model = ColumnDropClassifier(constraints=policy, selection_rate=0.6, favorable_label=0)
+        found += model.fit(table, y, sensitive_features=people).dropped_columns_
+    assert found == ["age", "district"]
 
 
 def test_the_last_column_is_kept_with_a_warning():

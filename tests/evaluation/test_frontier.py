@@ -7,6 +7,7 @@ import pytest
 import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.cluster import KMeans
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import f1_score
@@ -306,7 +307,8 @@ def test_default_folds_are_seeded_and_stratified():
             {"sensitive_features": GROUP.where(GROUP.index > 50), "missing_groups": "ignore"},
             "missing_groups only measures; set the estimator's too",
         ),
-        (LinearRegression(), {"param_name": "tol", "param_range": [1.0]}, "other than the labels"),
+        (KMeans(3), {"param_name": "tol", "param_range": [1.0]}, "other than the labels"),
+        (LinearRegression(), {"scoring": "accuracy"}, "Regressors make no decisions"),
         (
             Oracle(),
             {"param_name": "limit", "param_range": [1], "sample_weight": 2},

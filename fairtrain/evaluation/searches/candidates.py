@@ -14,6 +14,7 @@ from .constant import CONSTANT, RANDOM
 from .scoring import BY_COST, FROM_TABLE, OF_SELECTED
 
 GAPS = ("difference", "ratio")
+BOUND_USED = "bound_used"  # a third kind of gap, for requirements with different limits
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ class Candidates:
         return self.record["name"] in (CONSTANT, RANDOM)
 
     @property
+    def is_regression(self) -> bool:
+        return "regression" in self.settings
+
+    @property
     def tail(self) -> float:
         return tail_of(self.settings["confidence"])
 
@@ -55,6 +60,8 @@ class Candidates:
         return self.knows_pos_label if reads_labels else self.knows_selection
 
     def check_has_ratio(self) -> None:
+        if self.is_regression and not self.has_ratio:
+            raise ValueError("Regressors have a ratio only under Parity(min_ratio=, cutoffs=).")
         if not self.has_ratio:
             raise ValueError(
                 "The ratio depends on which label is positive. Run the sweep with pos_label."
@@ -87,15 +94,15 @@ class Candidates:
         difference, ratio = gaps(self.by_partition(tables), self.rates)
         return {"difference": difference, "ratio": ratio if self.has_ratio else ratio * np.nan}
 
-    def gap_limits(self) -> np.ndarray:
-        """For each candidate, the low and high limit of the difference and then of the ratio."""
+    def gap_limits(self) -> dict[str, np.ndarray]:
+        """For each gap and candidate, the low and the high limit."""
         counts, squares = self.distinct_counts()
         limits = np.full((len(counts), 4), np.nan)
         for point in np.flatnonzero(~np.isnan(counts[:, -1, 0])):
             parts = self.by_partition(counts[point])
             weights = [None] * len(parts) if squares is None else self.by_partition(squares[point])
             limits[point] = gap_method(self.record)(parts, weights, self.rates, self.tail)
-        return limits
+        return dict(zip(GAPS, np.split(limits, 2, axis=1), strict=True))
 
     def unfairness(self, gap: str | None = None) -> np.ndarray:
         """The gap, signed so that less is fairer; NaN if the decisions empty a denominator."""
@@ -121,7 +128,7 @@ class Candidates:
     @property
     def costs(self) -> Costs | None:
         """The costs of errors, if the score is one minus those."""
-        return (self.record.get("costs") and Costs(*self.record["costs"])) or None
+        return Costs(*self.record["costs"]) if self.record.get("costs") else None
 
     def _apply(self, formula: str, tables: np.ndarray) -> np.ndarray:
         overall = tables[..., -1, :]
@@ -143,6 +150,8 @@ class Candidates:
     def describe(self, point: int) -> str:
         name, value = self.record["param_name"], self.record["values"][point]
         shown = f"{value:.4g}" if isinstance(value, float) else repr(value)
+        if "policies" in self.record:
+            shown = f"[{value}]"
         return f"{name}={shown}" if name else self.record["name"]
 
 

@@ -15,8 +15,9 @@ from . import choice
 from .candidates import Candidates, pareto_optimal
 from .constant import CONSTANT
 from .figure import draw_frontiers
-from .frontier import Frontier, method_note, ranking_note
+from .frontier import Frontier
 from .matching import margin, matched_table
+from .notes import method_note, ranking_note, requirements_section
 from .tables import brief
 
 if TYPE_CHECKING:
@@ -84,7 +85,16 @@ class Comparison(Report):
     @one_at_a_time
     def by_split(self) -> pd.DataFrame:
         """One row for each method, candidate and split. A split's number means the same rows."""
-        tables = {name: f.by_split.astype({"value": object}) for name, f in self.frontiers.items()}
+        return self._stacked("by_split")
+
+    @property
+    @one_at_a_time
+    def by_requirement(self) -> pd.DataFrame:
+        """Under ``constraints``: each method's ``Frontier.by_requirement``."""
+        return self._stacked("by_requirement")
+
+    def _stacked(self, table: str) -> pd.DataFrame:
+        tables = {k: getattr(f, table).astype({"value": object}) for k, f in self.frontiers.items()}
         return pd.concat(tables, names=["method"]).reset_index(0).reset_index(drop=True)
 
     @one_at_a_time
@@ -104,7 +114,8 @@ class Comparison(Report):
         Parameters
         ----------
         max_difference, min_ratio : float or list of float
-            One of these: the gap, or several.
+            One of these: the gap, or several. Without either, the methods are matched where they
+            just meet all ``constraints``.
         reference : str, optional
             The method that the changes are from; by default the first with a curve.
         score : str, optional
@@ -220,12 +231,14 @@ class Comparison(Report):
             "Each method's best point within the held-out gap, interpolated along its sweep. The "
             "change is from the first method with a sweep. Intervals are over the splits."
         )
-        at_gaps = self.at_gap(**_GAPS_ON_THE_PAGE[self._gap])
+        limits = {} if "constraints" in self.settings else _GAPS_ON_THE_PAGE[self._gap]
+        at_gaps = self.at_gap(**limits)
         plots = [partial(self.plot, score=name) for name in self.scorers]
         return [
             Section("Trade-off", [*plots, method_note(self.settings), *notes]),
             Section("At the same gap", [matched, at_gaps], in_summary=False),
             Section("Every candidate tried", [ranking_note(self._constant), brief(self.table)]),
+            *requirements_section(self),
             Section("Paired differences", [paired, changes], in_summary=False),
             settings_section(methods, "Methods"),
             settings_section(self.settings),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from ...data.columns import Column, n_rows
 from ...data.tables import Table
@@ -34,3 +34,14 @@ class ConstantClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Table) -> np.ndarray:
         draws = np.random.default_rng(0).random(n_rows(X))
         return self.classes_[(draws < self.chance).astype(int)]
+
+
+class ConstantRegressor(RegressorMixin, BaseEstimator):
+    """Gives everyone the mean."""
+
+    def fit(self, X: Table, y: Column, sample_weight: np.ndarray | None = None) -> Self:
+        self.mean_ = float(np.average(np.ravel(y), weights=sample_weight))
+        return self
+
+    def predict(self, X: Table) -> np.ndarray:
+        return np.full(n_rows(X), self.mean_)

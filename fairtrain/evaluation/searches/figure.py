@@ -8,7 +8,7 @@ import numpy as np
 from ...utils.notices import one_at_a_time
 from ...utils.parameters import check_choice
 from ..pages import style
-from .candidates import GAPS, Candidates, pareto_optimal
+from .candidates import BOUND_USED, Candidates, pareto_optimal
 from .stated import relative_price
 from .tables import candidates_table
 
@@ -23,7 +23,7 @@ def draw_frontiers(
     """A line joins each method's Pareto-optimal points; its other candidates are faint."""
     first, settings = frontiers[0], frontiers[0].settings
     score = score or first.score_name
-    check_choice("gap", gap, GAPS)
+    check_choice("gap", gap, list(first.gaps()))
     check_choice("score", score, list(first.record["scores"]))
     if gap == "ratio":
         first.check_has_ratio()
@@ -38,21 +38,37 @@ def draw_frontiers(
         ax.scatter(x, y, 190, marker="o", facecolors="none", edgecolors=ink, zorder=4, label=label)
     constant, levels = first.record["constant"]
     _draw_constant(ax, constant, levels.get(score, np.nan))
-    if gap == "ratio" and settings["criterion"] == "demographic_parity":
-        ax.axvline(0.8, color=style.GREY, linestyle="--", linewidth=0.8, label="four-fifths")
-    parity = 0 if gap == "difference" else 1
-    ax.set_xlabel(f"Held-out {style.in_words(settings['criterion'])} {gap} ({parity} is parity)")
+    _label_gap(ax, first, gap)
     name = style.plain(style.in_words(score))
     level = f"{100 * settings['confidence']:g}% interval"
-    spread = f"Bars: {level} of the {gap}; one standard deviation of the score over the splits"
+    spread = f"Bars: {level} of the gap; one standard deviation of the score over the splits"
     style.add_note(ax, f"Bars: {level}s" if score == "accuracy" else spread.replace("; ", ";\n"))
     if (costs := first.costs) is not None:
         name += f"\n(a false negative costs {relative_price(costs):.3g} false positives)"
     ax.set_ylabel(f"Held-out {name}")
     # Unfair and inaccurate is the corner that frontiers leave empty.
-    corner = "lower right" if gap == "difference" else "lower left"
+    corner = "lower left" if gap == "ratio" else "lower right"
     style.add_legend(ax, **({"loc": corner} if len(methods) == 1 else {}))
     return style.finished_axes(ax)
+
+
+def _label_gap(ax: "Axes", first: Candidates, gap: str) -> None:
+    """Name the axis, and mark the limit on it."""
+    criterion, limit = first.settings["criterion"], None
+    label = f"{style.in_words(criterion)} {gap} ({int(gap == 'ratio')} is parity)"
+    if gap == BOUND_USED:
+        label, limit = "worst gap, as a multiple of what its limit allows", (1.0, "the limits")
+    elif "constraints" in first.settings:
+        label = f"{gap} of the worst requirement ({int(gap == 'ratio')} is parity)"
+        if gap == first.record["gap"]:
+            limit = next(iter(first.record["requirements"][0]["stated"].values())), "the limit"
+    elif first.is_regression:
+        label = "largest difference at any cut-off (0 is parity)"
+    elif gap == "ratio" and criterion == "demographic_parity":
+        limit = 0.8, "four-fifths"
+    if limit:
+        ax.axvline(limit[0], color=style.GREY, linestyle="--", linewidth=0.8, label=limit[1])
+    ax.set_xlabel(f"Held-out {label}")
 
 
 def _draw_method(

@@ -22,8 +22,10 @@ from .candidates import Candidates
 from .choice import choose
 from .constant import CONSTANT
 from .figure import draw_frontiers
-from .scoring import FROM_TABLE, OF_SELECTED
-from .tables import brief, candidates_table, group_table, split_table
+from .notes import method_note, ranking_note, requirements_section
+from .policy_view import view
+from .scoring import FROM_TABLE
+from .tables import brief, candidates_table, group_table, requirement_table, split_table
 from .trials import Method
 
 if TYPE_CHECKING:
@@ -102,6 +104,11 @@ class Frontier(Report):
         return group_table(self._candidates)
 
     @property
+    def by_requirement(self) -> pd.DataFrame:
+        """Under ``constraints``: each candidate's held-out gaps for each, and whether it is met."""
+        return requirement_table(self._candidates)
+
+    @property
     def by_split(self) -> pd.DataFrame:
         """One row for each candidate and split, for a statistical test of your own."""
         return split_table(self._candidates)
@@ -126,7 +133,8 @@ class Frontier(Report):
         Parameters
         ----------
         max_difference, min_ratio : float, optional
-            Take the best-scoring candidate whose held-out gap is within these.
+            Take the best-scoring candidate whose held-out gap is within these. Without any rule,
+            take the best that meets all ``constraints`` on the held-out rows.
         max_accuracy_loss : float, optional
             Allow this much less than the best candidate's score, in the score's own units.
             Alone, it takes the candidate with the smallest gap among those.
@@ -159,7 +167,7 @@ class Frontier(Report):
                 f"groups to select again. It would choose {choice}."
             )
         elif self._record["values_are_exact"]:
-            values = self._record["values"]
+            values = self._record.get("policies") or self._record["values"]
         else:
             raise ValueError(
                 f"The swept values were objects, which are not stored. Set {choice} "
@@ -181,8 +189,9 @@ class Frontier(Report):
         Parameters
         ----------
         ax : matplotlib Axes, optional
-        gap : {"difference", "ratio"}, optional
-            By default the ratio if the bound is a ratio, and else the difference.
+        gap : {"difference", "ratio", "bound_used"}, optional
+            By default the kind that the bound limits. For ``constraints`` with different limits,
+            that is ``bound_used``: the worst gap, as a multiple of what its limit allows.
         score : str, optional
             One of ``scorers``; by default the first.
         """
@@ -190,7 +199,7 @@ class Frontier(Report):
 
     @property
     def _candidates(self) -> Candidates:
-        return Candidates(self._record, -1 if self._selection is None else self._selection[0])
+        return view(self._record, -1 if self._selection is None else self._selection[0])
 
     def _notes(self) -> list[str]:
         notes = [f"Warning while fitting: {text}" for text in self._record["warnings"]]
@@ -221,28 +230,6 @@ class Frontier(Report):
             Section("Trade-off", [*plots, method_note(self.settings), *self._notes()]),
             *chosen,
             Section("Every candidate tried", [ranking_note(self._candidates), brief(candidates)]),
+            *requirements_section(self),
             settings_section(about | self.settings),
         ]
-
-
-def method_note(settings: dict[str, Any]) -> str:
-    return (
-        "All figures are from held-out rows. Gaps come from the confusion tables pooled over the "
-        f"splits, with {100 * settings['confidence']:g}% intervals for the sampling of the test "
-        "rows; a randomised method is scored by its expected tables."
-    )
-
-
-def ranking_note(candidates: Candidates) -> str:
-    settings, (constant, scores) = candidates.settings, candidates.record["constant"]
-    note = f"Candidates are ranked by {candidates.score_name}"
-    if "costs" in settings:
-        note += f", where {settings['costs']}, as threshold and class_weight state"
-    if candidates.score_name == OF_SELECTED:
-        note += ", the share of those selected whose outcome is the favourable one"
-    if (rate := settings.get("selection_rate")) is None:
-        versus = "The best constant decision"
-    else:
-        versus = f"A {constant} of {100 * rate:g}% of the rows"
-    reached = " and ".join(f"{name} {score:.4g}" for name, score in scores.items())
-    return f"{note}. {versus} has {reached}."

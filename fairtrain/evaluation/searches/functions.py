@@ -7,9 +7,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from ...data.columns import Column, Label
+from ...data.groups import GroupSize
 from ...data.tables import GroupData, Table
 from ...foreign.structure import steps_of
 from ...parity.criteria import Criterion
+from ...parity.policy import Constraints
 from ...stored import public
 from ...utils.parameters import Seed
 from .comparison import Comparison
@@ -33,6 +35,7 @@ def fairness_frontier(
     n_points: int = 20,
     cv: Folds = 5,
     criterion: Criterion | None = None,
+    constraints: Constraints = None,
     scoring: Scoring = None,
     sample_weight: ArrayLike | None = None,
     weights_are_counts: bool = False,
@@ -40,6 +43,7 @@ def fairness_frontier(
     favorable_label: Label = None,
     intersectional: bool | None = None,
     missing_groups: str | None = None,
+    min_group_size: GroupSize = None,
     confidence: float = 0.95,
     return_train_score: bool = False,
     random_state: Seed = 0,
@@ -51,11 +55,12 @@ def fairness_frontier(
     Parameters
     ----------
     estimator : estimator or Pipeline
-        Any classifier. The groups go to every ``fit``, ``transform`` and ``predict`` whose
-        signature names ``sensitive_features``, inside scikit-learn's wrappers too. With metadata
+        Any classifier or regressor. The groups go to every ``fit``, ``transform`` and ``predict``
+        whose signature names ``sensitive_features``, inside scikit-learn's wrappers too. With
         routing on, a request that declines or renames the groups or the weights is honoured.
     X, y : array-like
-        The features, in any form that the estimator takes, and labels of two classes.
+        The features, in any form that the estimator takes, and labels of two classes or a
+        regressor's target.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns), optional
         Each row's group. By default, the columns that the estimator's ``sensitive_columns`` names.
     param_name : str, optional
@@ -68,17 +73,19 @@ def fairness_frontier(
         A number gives folds stratified by group and label. No split may test a training row.
     criterion : str or list of str, optional
         What the gap measures: by default the estimator's own, or else demographic parity.
+    constraints : list of Parity, optional
+        In place of ``criterion``: the requirements to measure; by default the estimator's own.
     scoring : str, scorer, or a list or dict of them, optional
         Any scikit-learn scorers, of which the first ranks the candidates; a dict names them. By
         default accuracy; or one minus the cost of the errors, if the estimator's ``threshold`` or
         ``class_weight``, as passed, prices them unequally; or ``"precision_of_selected"`` if it
-        has a ``selection_rate``.
+        has a ``selection_rate``; or ``"r2"`` for a regressor.
     sample_weight : array-like of shape (n_samples,), optional
         Enters the fits and all figures.
     weights_are_counts : bool, default=False
         Whether a weight of 3 is three people, for the intervals. By default the weights are
         sampling weights. The fits are the same either way.
-    pos_label, favorable_label, intersectional, missing_groups : optional
+    pos_label, favorable_label, intersectional, missing_groups, min_group_size : optional
         The shared input rules (see the guide); by default the estimator's own. Like ``criterion``,
         they say how to measure, and do not change the estimator. If the labels imply no
         ``pos_label`` and none is given, the figures that depend on it, such as the ratio, are NaN.
@@ -120,6 +127,7 @@ def fairness_frontier(
         n_points=n_points,
         cv=cv,
         criterion=criterion,
+        constraints=constraints,
         scoring=scoring,
         sample_weight=sample_weight,
         weights_are_counts=weights_are_counts,
@@ -127,6 +135,7 @@ def fairness_frontier(
         favorable_label=favorable_label,
         intersectional=intersectional,
         missing_groups=missing_groups,
+        min_group_size=min_group_size,
         confidence=confidence,
         return_train_score=return_train_score,
         random_state=random_state,
@@ -157,7 +166,7 @@ def compare(estimators: Mapping[str, Any], X: Table, y: Column, **options: Any) 
         alone is swept by its default if it has one, and is else a single point;
         ``(estimator, None, None)`` is always a single point.
     X, y : array-like
-        The features, in a form that all the estimators take, and labels of two classes.
+        The features, in a form that all the estimators take, and the labels or the target.
     **options
         The keywords of ``fairness_frontier``, such as ``sensitive_features``, ``cv`` and
         ``scoring``, except ``param_name`` and ``param_range``. A default is read from the

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from ...utils.parameters import check_number
-from .candidates import Candidates
+from .candidates import BOUND_USED, Candidates
 
 # A held-out share strays from a selection rate by sampling, and by ties in the scores.
 _RATE_TOLERANCE = 0.03
@@ -94,8 +94,10 @@ def _why_none(candidates: Candidates, gap: str) -> str:
     return f"the {gap} or the score is undefined"
 
 
-def one_limit(max_difference: Any, min_ratio: Any) -> tuple[str, str, Any]:
+def one_limit(base: Candidates, max_difference: Any, min_ratio: Any) -> tuple[str, str, Any]:
     """The gap, the name of its parameter, and that parameter's value."""
+    if max_difference is None and min_ratio is None and "constraints" in base.settings:
+        return BOUND_USED, "max_bound_used", 1.0
     if (max_difference is None) == (min_ratio is None):
         raise ValueError("Pass either max_difference or min_ratio, the gap to compare at.")
     if min_ratio is None:
@@ -110,8 +112,8 @@ def matched_table(
     reference: str,
     name: str,
 ) -> pd.DataFrame:
-    gap, parameter, limits = one_limit(max_difference, min_ratio)
     base, rows = methods[reference], []
+    gap, parameter, limits = one_limit(base, max_difference, min_ratio)
     if gap == "ratio":
         base.check_has_ratio()
     for limit in np.ravel(limits).tolist() or [limits]:

@@ -9,7 +9,6 @@ from ...stored import public
 from ...utils.notices import one_at_a_time
 from .comparison import Comparison
 from .constant import CONSTANT, RANDOM
-from .matching import one_limit
 
 
 @public("fairtrain.evaluation")
@@ -27,7 +26,8 @@ def rank_methods(
     comparisons : dict
         From a data set's name to its result of ``compare``.
     max_difference, min_ratio : float
-        One of these: the gap at which ``Comparison.at_gap`` matches the methods.
+        One of these: the gap at which ``Comparison.at_gap`` matches the methods. Without
+        either, it is that of each comparison's ``constraints``.
 
     Returns
     -------
@@ -53,9 +53,8 @@ def rank_methods(
     given = comparisons.values() if isinstance(comparisons, Mapping) else ()
     if not given or not all(isinstance(each, Comparison) for each in given):
         raise ValueError('comparisons must be a dict such as {"Adult": compare(...)}, not empty.')
-    _, parameter, limit = one_limit(max_difference, min_ratio)
-    if np.ndim(limit):
-        raise ValueError(f"Ranks are taken at one gap; got {parameter}={limit!r}.")
+    if np.ndim(max_difference) or np.ndim(min_ratio):  # type: ignore[arg-type]
+        raise ValueError("Ranks are taken at one gap, not at a list of them.")
     methods = pd.Index([name for each in given for name in each.frontiers], name="method").unique()
     ranked = methods.difference([CONSTANT, RANDOM], sort=False)
     missing: dict[str, list[str]] = {method: [] for method in methods}

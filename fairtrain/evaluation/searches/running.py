@@ -10,7 +10,8 @@ from sklearn import get_config
 from ...data.sample import Sample
 from ...utils.notices import Notice, progress_bar
 from .cross_validation import Split
-from .trials import Measures, Method, Trial, run_task
+from .measures import Measures, Trial
+from .trials import Method, run_task
 
 
 def run_methods(

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 
 from ...data.columns import Label
 from ...data.sample import Sample
@@ -55,7 +57,16 @@ NEEDS_POS_LABEL = (
 # A scorer's name heads a column, so it must differ from the table's other columns.
 _TAKEN = {
     *("method", "parameter", "value", "candidate", "split", "score", "accuracy", "cost", "error"),
-    *("difference", "ratio", "selection_rate", "mean_probability", "pareto", "rank", "note"),
+    *(
+        "difference",
+        "ratio",
+        "selection_rate",
+        "mean_probability",
+        "pareto",
+        "rank",
+        "note",
+        "bound_used",
+    ),
 }
 
 
@@ -116,6 +127,10 @@ class _WithGroups(ClassifierMixin, BaseEstimator):
     def __init__(self, step: BaseEstimator, inputs: Table, rows: Sample) -> None:
         self.step, self.inputs, self.rows = step, inputs, rows
         self.classes_ = getattr(step, "classes_", np.array(rows.classes))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        return tags if len(self.rows.classes) else replace(tags, estimator_type="regressor")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "step":

@@ -1,4 +1,4 @@
-"""What estimators state of how to judge them: costs of errors, a selection rate, a kind of gap.
+"""What estimators state of how to judge them: costs of errors, a policy, a kind of gap.
 
 They are read from each estimator as the user passed it. A swept ``threshold`` or ``class_weight``
 changes the candidates and not the costs, since candidates can be ranked only on one scale.
@@ -9,13 +9,35 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
 from ...base.learner import Learner
 from ...data.sample import Sample
 from ...foreign.structure import deciding_part, setting
 from ...parity.costs import Costs
+from ...parity.policy import Constraints
+from ...parity.requirement import Parity
 from ...utils.notices import listing, warn
+
+
+def are_regressors(estimators: Sequence[BaseEstimator]) -> bool:
+    """Whether one says that it is, and none that it is a classifier."""
+    parts = [x for x in map(deciding_part, estimators) if hasattr(x, "__sklearn_tags__")]
+    return any(map(is_regressor, parts)) and not any(map(is_classifier, parts))
+
+
+def shared_constraints(estimators: Sequence[BaseEstimator], swept: Sequence[Any]) -> Constraints:
+    """Those of the estimators that state any. Other libraries' ``constraints`` are none of ours."""
+    given = [setting(each, "constraints") for each in estimators]
+    lists = [tuple(x) if isinstance(x, list | tuple) else (x,) for x in given]
+    stated = [x for x in lists if x and all(isinstance(part, Parity) for part in x)]
+    is_swept = any(str(name).rpartition("__")[2] == "constraints" for name in swept)
+    if len(set(map(frozenset, stated))) > 1 or (is_swept and all(x is None for x in given)):
+        raise ValueError(
+            "The candidates differ in constraints. Pass constraints to say what all of them are "
+            "measured by."
+        )
+    return stated[0] if stated else None
 
 
 def shared_selection_rate(

@@ -10,33 +10,35 @@ from sklearn import clone
 from sklearn.base import BaseEstimator
 
 from ...data.columns import Column, Label, n_rows
-from ...data.labels import resolve_label
+from ...data.groups import GroupSize, Partition
+from ...data.probabilities import EstimatedPartition
 from ...data.tables import GroupData, Table
 from ...foreign.measuring import (
     DEFAULT_RULES,
     attribute_columns,
-    groups_of,
-    measuring_rules,
-    read_measured,
-    shared_setting,
 )
 from ...foreign.reading import needs_group
 from ...foreign.structure import with_parameter
-from ...parity.criteria import Criterion, is_symmetric, rates_of
+from ...parity.criteria import Criterion
+from ...parity.cutoffs import Cutoffs
+from ...parity.policy import Constraints
+from ...parity.requirement import Parity
 from ...parity.uncertainty import squared_weights, tail_of
 from ...utils.notices import Notice, warn
 from ...utils.parameters import Seed, check_integer
 from ..records import Record, provenance, storable
 from .candidates import Candidates
-from .constant import CONSTANT, RANDOM, ConstantClassifier
+from .constant import CONSTANT, RANDOM
 from .cross_validation import Folds, distinct_share, make_splits
 from .frontier import Frontier
 from .matching import strays
+from .measures import Measures, Trial
+from .policy_view import view
 from .redaction import Redactor
 from .running import run_methods
-from .scoring import BY_COST, NEEDS_POS_LABEL, OF_SELECTED, Scoring, listed, read_scorer
-from .stated import relative_price, shared_costs, shared_selection_rate, stated_gap
-from .trials import Measures, Method, Trial, detached, with_default_sweep
+from .scoring import Scoring
+from .standard import Standard
+from .trials import Method, detached, with_default_sweep
 
 
 @dataclass(repr=False, eq=False)
@@ -52,6 +54,7 @@ class Study:
     n_points: int = 20
     cv: Folds = 5
     criterion: Criterion | None = None
+    constraints: Constraints = None
     scoring: Scoring = None
     sample_weight: ArrayLike | None = None
     weights_are_counts: bool = False
@@ -59,6 +62,7 @@ class Study:
     favorable_label: Label = None
     intersectional: bool | None = None
     missing_groups: str | None = None
+    min_group_size: GroupSize = None
     confidence: float = 0.95
     return_train_score: bool = False
     random_state: Seed = 0
@@ -70,53 +74,27 @@ class Study:
             if isinstance(estimator, type) or not hasattr(estimator, "fit"):
                 raise ValueError(f"Expected an estimator instance; got {estimator!r}.")
         tail_of(self.confidence)
-        X, y = self.X, self.y
-        rules = measuring_rules(self.estimators, vars(self), y)
-        groups = groups_of(self.estimators, X, self.sensitive_features)
-        favorable = self.favorable_label
-        if favorable is None:
-            favorable = shared_setting(self.estimators, "favorable_label")
-        self.selection_rate = shared_selection_rate(self.estimators, self.swept)
-        default = "accuracy" if self.selection_rate is None else OF_SELECTED
-        scorers = dict(listed(default if self.scoring is None else self.scoring))
-        needed = not is_symmetric(rates_of(rules["criterion"])) or any(
-            x in NEEDS_POS_LABEL or (x == OF_SELECTED and favorable is None)
-            for x in scorers.values()
-        )
-        self.rows = read_measured(
-            rules, self.sample_weight, needed, X=X, y=y, sensitive_features=groups
-        )
-        self.favorable = self.rows.pos_label
-        if favorable is not None:
-            self.favorable = resolve_label("favorable_label", favorable, self.rows.classes.tolist())
-        self._has_squares = squared_weights(self.rows.weight, self.weights_are_counts) is not None
-        self._attribute = attribute_columns(self.rows)
-        self._redactor = Redactor(self.rows)
-        self.splits, cv = make_splits(self.cv, self.rows, n_rows(X), self.random_state)
-        self._distinct_share = distinct_share(self.splits, len(self.rows))
-        self.scorers = {name: read_scorer(x, self.rows.pos_label) for name, x in scorers.items()}
-        by_costs = self.scoring is None and self.selection_rate is None
-        self.costs = shared_costs(self.estimators, self.rows) if by_costs else None
-        stated = {"favorable_label": storable(favorable), "selection_rate": self.selection_rate}
-        if self.costs is not None:
-            label, price = storable(self.rows.pos_label), relative_price(self.costs)
-            stated["costs"] = (
-                f"missing a {label!r} costs {price:.4g} times as much as deciding it wrongly"
-            )
-            self.scorers = {BY_COST: BY_COST}
+        self.standard = Standard.read(self.estimators, self.swept, vars(self))
+        self.rows = rows = self.standard.rows
+        self._has_squares = squared_weights(rows.weight, self.weights_are_counts) is not None
+        self._attribute, self._redactor = attribute_columns(rows), Redactor(rows)
+        self.splits, cv = make_splits(self.cv, rows, n_rows(self.X), self.random_state)
+        self._distinct_share = distinct_share(self.splits, len(rows))
         self.settings = {
-            **rules,
-            "pos_label": storable(self.rows.pos_label) if self.rows.knows_pos_label else None,
-            "scoring": next(iter(self.scorers)),
-            **{name: value for name, value in stated.items() if value is not None},
-            "rows": len(self.rows),
-            "weighted": self.rows.weight is not None,
+            **self.standard.settings(),
             "weights_are_counts": bool(self.weights_are_counts),
             "cv": cv,
             "random_state": storable(self.random_state),
             "confidence": float(self.confidence),
             **provenance(self.estimators),
         }
+        requirements, scorers = self.standard.requirements, self.standard.scorers
+        self._measures = Measures(
+            {name: scorer for name, scorer in scorers.items() if callable(scorer)},
+            next(iter(scorers)),
+            bool(self.return_train_score),
+            Cutoffs() if requirements is None else requirements.cutoffs,
+        )
 
     def method(
         self, name: str, estimator: BaseEstimator, param_name: str | None = None, values: Any = None
@@ -141,41 +119,27 @@ class Study:
         with_parameter(estimator, param_name, tried[0])  # refuses an unknown name before any fit
         return replace(method, param_name=param_name, values=tried)
 
-    def _constant(self) -> Method:
-        """Both constant decisions, the more accurate first; or a random choice at the rate."""
-        rows, rate = self.rows, self.selection_rate
-        model = ConstantClassifier(rows.classes.tolist())
-        if rate is not None:
-            chance = rate if self.favorable == rows.classes[1] else 1 - rate
-            return Method(RANDOM, model.set_params(chance=chance))
-        is_second = rows.positive == (rows.sign > 0)
-        majority = float(np.average(is_second, weights=rows.weight) > 0.5)
-        return Method(CONSTANT, model, "chance", [majority, 1 - majority])
-
     def run(self, methods: Sequence[Method]) -> dict[str, Frontier]:
         """The methods' frontiers, and last that of the best constant."""
-        scorers = {name: x for name, x in self.scorers.items() if callable(x)}
-        measures = Measures(scorers, next(iter(self.scorers)), bool(self.return_train_score))
-        constant = self._constant()
+        constant = self.standard.constant()
         results, notices = run_methods(
-            [*methods, constant], self.rows, self.splits, measures, self.n_jobs, self.progress
+            [*methods, constant], self.rows, self.splits, self._measures, self.n_jobs, self.progress
         )
         for category, message in {k: x for each in notices[:-1] for k, x in each.items()}.values():
             warn(message, category)
         self._report_failures(methods, results[:-1])
-        both = Candidates(self._record(constant, results[-1], []))
+        both = view(self._record(constant, results[-1], []))
         at = int(np.nan_to_num(both.scores(), nan=-np.inf).argmax())
-        levels = {name: float(both.scores(name)[at]) for name in self.scorers}
+        levels = {name: float(both.scores(name)[at]) for name in self.standard.scorers}
         best = with_parameter(constant.estimator, constant.param_name, constant.values[at])
         methods, results[-1] = [*methods, Method(constant.name, best)], [results[-1][at]]
-        stated = [stated_gap(method.estimator, method.param_name) for method in methods]
-        agreed = "ratio" if set(stated) == {"ratio", None} else "difference"
+        gaps = self.standard.gaps(methods)
         frontiers = {}
-        for method, candidates, raised, gap in zip(methods, results, notices, stated, strict=True):
+        for method, candidates, raised, gap in zip(methods, results, notices, gaps, strict=True):
             record = self._record(method, candidates, raised.values())
-            record["gap"] = (gap or agreed) if both.has_ratio else "difference"
+            record["gap"] = gap if gap != "ratio" or both.has_ratio else "difference"
             record["constant"] = constant.name, levels
-            self._check_selection_rate(Candidates(record))
+            self._check_selection_rate(view(record))
             # A clone, so that later changes to the user's estimator do not reach select.
             own = replace(method, estimator=clone(method.estimator, safe=False))
             frontiers[method.name] = Frontier(record, (own, self.rows))
@@ -205,8 +169,8 @@ class Study:
         if (astray := strays(candidates)).any():
             note = (
                 f"{astray.sum()} of {len(astray)} candidates of {candidates.record['name']!r} "
-                f"select far from {self.selection_rate:g} of the held-out rows, so their scores "
-                "are not like for like. To cut any model at that rate, wrap it in "
+                f"select far from {self.standard.selection_rate:g} of the held-out rows, so their "
+                "scores are not like for like. To cut any model at that rate, wrap it in "
                 "ColumnDropClassifier(model, n_dropped=0, selection_rate=...)."
             )
             candidates.record["warnings"].append(note)
@@ -216,14 +180,14 @@ class Study:
         self, method: Method, candidates: list[list[Trial]], notices: Iterable[Notice]
     ) -> Record:
         notes = [text for category, text in notices if issubclass(category, UserWarning)]
-        rows = self.rows
+        rows, standard = self.rows, self.standard
         partitions, errors = rows.partitions, [_first_error(c) for c in candidates]
         shape = (len(candidates), len(self.splits), sum(p.n_groups for p in partitions) + 1, 4)
         keys = ["test"] + ["train"] * bool(self.return_train_score)
         keys += ["squares"] * self._has_squares
         tables = {key: np.full(shape, np.nan) for key in keys}
         probabilities = np.full(shape[:2], np.nan)
-        scores = {name: probabilities.copy() for name, x in self.scorers.items() if callable(x)}
+        scores = {name: probabilities.copy() for name in self._measures.scorers}
         for point, (trials, error) in enumerate(zip(candidates, errors, strict=True)):
             if error is None:
                 for name, values in scores.items():
@@ -231,7 +195,7 @@ class Study:
                 probabilities[point] = [trial.mean_probability for trial in trials]
                 for key in keys:
                     tables[key][point] = [trial.tables[key] for trial in trials]
-        return {
+        record = {
             "name": method.name,
             "estimator": " ".join(storable(repr(method.estimator)).split()),
             "param_name": method.param_name,
@@ -239,12 +203,12 @@ class Study:
             "values_are_exact": all(_is_plain(value) for value in method.values),
             "needs_group": method.name not in (CONSTANT, RANDOM)
             and needs_group(method.estimator, self._attribute),
-            "partitions": [(p.name, [storable(x) for x in p.labels]) for p in partitions],
+            "partitions": [(_title(p), [storable(x) for x in p.labels]) for p in partitions],
             "tables": tables,
-            "scores": self.scorers | scores,
-            "favours_positive": bool(self.favorable == rows.pos_label),
+            "scores": standard.scorers | scores,
+            "favours_positive": bool(standard.favorable == rows.pos_label),
             "probabilities": probabilities,
-            "costs": self.costs and (self.costs.threshold, self.costs.class_weights),
+            "costs": standard.costs and (standard.costs.threshold, standard.costs.class_weights),
             "seconds": np.array([[trial.seconds for trial in trials] for trials in candidates]),
             "errors": ["" if error is None else self._redactor.error(error) for error in errors],
             "warnings": [self._redactor.line(note, own_figures=True) for note in notes],
@@ -253,6 +217,31 @@ class Study:
             "test_over_train": float(np.mean([len(b) / len(a) for a, b in self.splits])),
             "settings": self.settings,
         }
+        if all(map(_is_policy, method.values)):
+            record |= {"policies": list(method.values), "values_are_exact": True}
+        if standard.requirements is not None:
+            parts = [key for key in keys if key != "squares"]
+            by_cutoff = {key: self._by_cutoff(key, tables[key], candidates) for key in parts}
+            record["requirements"] = standard.requirements.records(Candidates(record), by_cutoff)
+        return record
+
+    def _by_cutoff(self, key: str, tables: np.ndarray, candidates: list[list[Trial]]) -> np.ndarray:
+        """The decisions' tables, and on a third axis after them those of the further cut-offs."""
+        stacked = np.repeat(tables[:, :, None], len(self._measures.cutoffs), axis=2)
+        for point, trials in enumerate(candidates):
+            if self._measures.cutoffs.shares and _first_error(trials) is None:
+                stacked[point, :, 1:] = [trial.further[key] for trial in trials]
+        return stacked
+
+
+def _title(partition: Partition) -> str:
+    if isinstance(partition, EstimatedPartition):
+        return f"{partition.name} ({partition.estimate})"
+    return partition.name
+
+
+def _is_policy(value: Any) -> bool:
+    return isinstance(value, list | tuple) and {type(x) for x in value} == {Parity}
 
 
 def _first_error(trials: list[Trial]) -> Exception | None:
@@ -268,6 +257,8 @@ def _is_plain(value: Any) -> bool:
 
 
 def _value(value: Any, point: int) -> Any:
+    if _is_policy(value):
+        return ", ".join(f"{limit:.4g}" for x in value for limit in x.bound.stated.values())
     if _is_plain(value):
         return value.item() if isinstance(value, np.generic) else value
     has_repr = type(value).__repr__ is not object.__repr__

@@ -9,7 +9,8 @@ from ...parity.criteria import RATES
 from ...parity.uncertainty import rate_interval
 from ...utils.notices import one_at_a_time
 from ..records import group_name
-from .candidates import GAPS, Candidates, pareto_optimal
+from .candidates import BOUND_USED, GAPS, Candidates, pareto_optimal
+from .policy_view import bound_used
 
 _ACCURACY = RATES["accuracy"]
 
@@ -33,15 +34,15 @@ def candidates_table(candidates: Candidates) -> pd.DataFrame:
         "accuracy_std": _std(_ACCURACY.values(record["tables"]["test"][:, :, -1])),
     }
     pooled, by_split, limits = candidates.gaps(), candidates.gaps("test"), candidates.gap_limits()
-    for gap, (low, high) in zip(GAPS, limits.T.reshape(2, 2, -1), strict=True):
-        undefined = 0 * pooled[gap]
+    for gap in pooled:
+        (low, high), undefined = limits[gap].T, 0 * pooled[gap]
         columns |= {gap: pooled[gap], f"{gap}_low": low + undefined}
         columns |= {f"{gap}_high": high + undefined, f"{gap}_std": _std(by_split[gap])}
     columns |= _levels(candidates)
     if "train" in record["tables"]:
         columns["train_accuracy"] = _ACCURACY.values(candidates.pooled("train")[:, -1])
         columns |= {f"train_{k}": v.mean(axis=1) for k, v in candidates.gaps("train").items()}
-    return pd.DataFrame(columns).assign(
+    return _applicable(pd.DataFrame(columns), candidates).assign(
         fit_seconds=record["seconds"].mean(axis=1),
         pareto=pareto_optimal(scores, candidates.unfairness()),
         used_for_selection=np.arange(len(scores)) == candidates.chosen,
@@ -65,7 +66,7 @@ def split_table(candidates: Candidates) -> pd.DataFrame:
     columns = {"candidate": point, "split": split, **figures, "fit_seconds": record["seconds"]}
     table = pd.DataFrame({name: x.ravel() for name, x in columns.items()})
     table.insert(1, "value", _values(candidates).take(point.ravel()).reset_index(drop=True))
-    return table
+    return _applicable(table, candidates)
 
 
 @one_at_a_time
@@ -76,6 +77,8 @@ def group_table(candidates: Candidates) -> pd.DataFrame:
         [(point, *group) for point in range(len(counts)) for group in groups],
         names=["candidate", "attribute", "group"],
     )
+    if candidates.is_regression:
+        return pd.DataFrame({"above_median": RATES["selection_rate"].values(counts).ravel()}, index)
     rates = {name: rate.values(counts).ravel() for name, rate in RATES.items()}
     if not candidates.knows_pos_label:
         rates |= {name: rates[name] * np.nan for name in rates if name != "accuracy"}
@@ -83,10 +86,39 @@ def group_table(candidates: Candidates) -> pd.DataFrame:
     return pd.DataFrame(rates, index)
 
 
+@one_at_a_time
+def requirement_table(candidates: Candidates) -> pd.DataFrame:
+    if "requirements" not in candidates.record:
+        raise ValueError("This was measured by one criterion, and not by constraints; see table.")
+    tables = []
+    for requirement in candidates.record["requirements"]:
+        columns: dict[str, Any] = {"value": _values(candidates), "requirement": requirement["name"]}
+        for side, (gap, limit) in enumerate(
+            zip(GAPS, ("max_difference", "min_ratio"), strict=True)
+        ):
+            known = 1 if gap == "difference" or candidates.has_ratio else np.nan
+            low, high = known * requirement["limits"][:, 2 * side : 2 * side + 2].T
+            columns[limit] = requirement["stated"].get(limit, np.nan)
+            columns[gap] = known * requirement["pooled"][:, side]
+            columns |= {f"{gap}_low": low, f"{gap}_high": high}
+        is_met = (bound_used(requirement, "pooled")[:, 0] <= 1) & ~requirement["is_degenerate"]
+        left_out = ", ".join(str(group_name(x)) for x in requirement["left_out"])
+        columns |= {"met": is_met, "left_out": left_out, "note": requirement["note"]}
+        tables.append(pd.DataFrame(columns))
+    return pd.concat(tables).rename_axis("candidate").sort_index(kind="stable").reset_index()
+
+
+def _applicable(table: pd.DataFrame, candidates: Candidates) -> pd.DataFrame:
+    """Without the columns that only decisions have, for regressors."""
+    absent = "accuracy|selection_rate|mean_probability" + "|ratio" * (not candidates.has_ratio)
+    dropped = table.columns.str.fullmatch(f"(train_)?({absent})(_low|_high|_std)?")
+    return table.loc[:, ~dropped] if candidates.is_regression else table
+
+
 def brief(table: pd.DataFrame) -> pd.DataFrame:
     """A table of candidates without the columns that a reader can do without."""
     empty = [c for c in ("error", "used_for_selection") if not table[c].astype(bool).any()]
-    spreads = [f"{name}_std" for name in ("score", "accuracy", *GAPS)]
+    spreads = [f"{name}_std" for name in ("score", "accuracy", *GAPS, BOUND_USED)]
     return table.drop(columns=[*empty, "score", *spreads], errors="ignore")
 
 

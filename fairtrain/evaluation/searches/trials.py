@@ -4,32 +4,26 @@ import pickle
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 from sklearn import clone, config_context
 from sklearn.base import BaseEstimator
 
 from ...base.sweeps import Sweepable, fit_each
-from ...data.groups import confusion_table
 from ...data.sample import Sample
 from ...data.tables import Table
 from ...foreign.calls import (
-    chances_method,
-    decide,
     fit_model,
     fit_transformers,
-    last_step,
-    positive_probability,
     transform,
 )
 from ...foreign.requests import fit_arguments
 from ...foreign.structure import is_frozen, named_steps, steps_of, with_parameter
-from ...utils.notices import Notice, collecting, warn
+from ...utils.notices import Notice, collecting
 from .constant import ConstantClassifier
 from .cross_validation import Split
-from .scoring import Scorer, apply_scorer
+from .measures import Measures, Trial
 
 
 def detached(error: Exception) -> Exception:
@@ -74,38 +68,8 @@ class Method:
         return self.is_path or (has_transformers and self.last_step_parameter is not None)
 
 
-@dataclass
-class Trial:
-    """One candidate on one split. The tables are those of ``_counts``."""
-
-    error: Exception | None = None
-    seconds: float = np.nan
-    scores: dict[str, float] = field(default_factory=dict)
-    mean_probability: float = np.nan
-    tables: dict[str, np.ndarray] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Measures:
-    """What to take of each fitted model. Without its ``ranking`` score, a candidate has failed."""
-
-    scorers: dict[str, Scorer]
-    ranking: str
-    on_train: bool
-
-
 def _can_sweep(estimator: BaseEstimator) -> bool:
     return isinstance(estimator, Sweepable) and not is_frozen(estimator)
-
-
-def _counts(rows: Sample, decisions: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
-    """Every partition's confusion table, one below the other, and last that of all rows."""
-    tables = [
-        # One group more than there are, to count the rows whose group is missing.
-        confusion_table(part.codes, part.n_groups + 1, rows.positive, decisions, weight)
-        for part in rows.partitions
-    ]
-    return np.vstack([*(table[:-1] for table in tables), tables[0].sum(axis=0)])
 
 
 def with_default_sweep(method: Method, rows: Sample, split: Split, n_points: int) -> Method:
@@ -132,49 +96,6 @@ def _fit_apart(method: Method, X: Table, train: Sample) -> Iterator[Any]:
             yield fit_model(candidate, X, train.y, train.weight, train.groups)
         except Exception as error:
             yield error
-
-
-def _decisions(step: BaseEstimator, X: Table, rows: Sample) -> np.ndarray:
-    if isinstance(step, ConstantClassifier):  # a random choice counts by its expectation
-        return np.full(len(rows), step.chance if rows.sign > 0 else 1 - step.chance)
-    return decide(step, X, rows.groups, rows.classes.tolist(), rows.pos_label)
-
-
-def _mean_probability(step: BaseEstimator, X: Table, rows: Sample) -> float:
-    if chances_method(step):  # its probabilities are those of its decisions, not of the outcome
-        return np.nan
-    try:
-        chances = positive_probability(step, X, rows.groups, rows.classes.tolist(), rows.pos_label)
-        return float(np.average(chances, weights=rows.weight))
-    except Exception:  # a wrapper may offer predict_proba in vain, and its decisions still count
-        return np.nan
-
-
-def _measure(
-    model: BaseEstimator,
-    inputs: dict[str, Table],
-    subsets: dict[str, Sample],
-    measures: Measures,
-) -> Trial:
-    """``inputs`` holds each part's features as the model takes them."""
-    trial = Trial()
-    for key, rows in subsets.items():
-        step, X = last_step(model, inputs[key], rows.groups)
-        decided = _decisions(step, X, rows)
-        trial.tables[key] = _counts(rows, decided, rows.weight)
-        if key == "test":
-            trial.mean_probability = _mean_probability(step, X, rows)
-            if rows.weight is not None:
-                trial.tables["squares"] = _counts(rows, decided, rows.weight**2)
-    for name, scorer in measures.scorers.items():
-        try:
-            trial.scores[name] = apply_scorer(scorer, model, inputs["test"], subsets["test"])
-        except Exception as error:
-            if name == measures.ranking:
-                raise
-            trial.scores[name] = np.nan
-            warn(f"The scorer {name!r} is NaN for {type(step).__name__}: {type(error).__name__}.")
-    return trial
 
 
 def _trials(method: Method, train: Sample, test: Sample, measures: Measures) -> list[Trial]:
@@ -204,7 +125,7 @@ def _trials(method: Method, train: Sample, test: Sample, measures: Measures) -> 
             else:
                 if needs_encoding:
                     inputs, needs_encoding = {k: model.encode(x) for k, x in inputs.items()}, False
-                trial = _measure(model, inputs, subsets, measures)
+                trial = measures.of(model, inputs, subsets)
         except Exception as error:
             trial = Trial(detached(error))
         del model  # an error's traceback can lead back to this frame, and the cycle holds the rows
