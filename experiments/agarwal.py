@@ -16,6 +16,7 @@ from fairtrain import (
     FairCorrectionClassifier,
     FairGradientBoostingClassifier,
     FairLogisticRegression,
+    FairScorecardClassifier,
     LearnedFairRepresentation,
     compare,
     datasets,
@@ -56,6 +57,7 @@ LOOKS: dict[str, dict[str, Any]] = {
     "unaware": {"color": "black", "marker": "o", "markerfacecolor": "none", **_POINT},
     "fairtrain": {"color": COLORS[0], "marker": "o", "linewidth": 2.4, "zorder": 3},
     "fairtrain correction": {"color": COLORS[0], "marker": "x", "linestyle": "--", "zorder": 3},
+    "fairtrain scorecard": {"color": COLORS[0], "marker": "s", "linestyle": ":", "zorder": 3},
     "exponentiated gradient": {"color": COLORS[1], "marker": "s"},
     "grid search": {"color": COLORS[4], "marker": "D", "linestyle": ":"},
     "group thresholds": {"color": COLORS[5], "marker": "v", "linestyle": "--"},
@@ -136,6 +138,7 @@ def methods(case: Case, criterion: str, family: str) -> dict[str, Any]:
         grid = ReductionClassifier(base, method="grid_search", **GRIDS[criterion])
         found["grid search"] = swept(grid)
     if linear:
+        found["fairtrain scorecard"] = swept(FairScorecardClassifier())
         zafar = CovarianceLogisticRegression(criterion, relative=True)
         found["Zafar"] = zafar, "max_covariance", COVARIANCE_SHARES
     if criterion == "demographic_parity":
