@@ -23,6 +23,7 @@ from .linear.covariance import CovarianceLogisticRegression
 from .linear.fair import FairLogisticRegression
 from .linear.lipschitz import LipschitzLogisticRegression
 from .linear.minimum_covariance import MinimumCovarianceLogisticRegression
+from .linear.regression import FairLinearRegression
 from .linear.robust import RobustLogisticRegression
 from .linear.scorecard import FairScorecardClassifier
 from .parity.requirement import Parity
@@ -37,6 +38,7 @@ __all__ = [
     "CovarianceLogisticRegression",
     "FairCorrectionClassifier",
     "FairGradientBoostingClassifier",
+    "FairLinearRegression",
     "FairLogisticRegression",
     "FairScorecardClassifier",
     "FairnessWarning",

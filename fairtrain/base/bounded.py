@@ -53,6 +53,7 @@ class Attempt(Generic[Model]):
 
     ``tabulate`` makes such tables for other rows, from the model's output for them. If the model
     ranks these rows, ``log_odds`` are those of ``pos_label``, and ``cutoff`` is its decision's.
+    A regressor has its standardised scores there, and its cut-off at the mean decides nothing.
     """
 
     model: Model
@@ -128,7 +129,8 @@ def meet_bound(
     costs, held_out = training.costs, training.held_out
     fault_of = partial(_fault, bounds=bounds, costs=costs)
     last, fault, refused = fixed_sequence(training, bounds, confidence, fault_of)
-    cause = cutoff_advice(last.unconstrained[0], costs)
+    decides = last.sample.target is None
+    cause = cutoff_advice(last.unconstrained[0], costs) if decides else ""
     if refused is not None:
         assert held_out is not None and confidence is not None
         errors = [
@@ -144,7 +146,7 @@ def meet_bound(
         raise BoundNotMetError(
             f"Found no model that meets {bounds} on {training.rows_name}. {fault} {advice}"
         )
-    if last.log_odds is not None:
+    if last.log_odds is not None and decides:
         check_known_groups(last.sample, last.decisions, bounds)
         warn_if_useless(last.tables[0], last.unconstrained[0], costs, advice)
     return last
@@ -180,7 +182,7 @@ def _fault(attempt: Attempt[Model], share: float, bounds: Bounds, costs: Costs) 
     sample, tables, free = attempt.sample, attempt.tables, attempt.unconstrained
     if shortfall := bounds.shortfall(tables, free, share):
         return shortfall
-    if attempt.log_odds is None:
+    if attempt.log_odds is None or sample.target is not None:
         return ""
     counts = attempt.counts
     if costs.fixed_rate and is_constant(counts):
@@ -188,7 +190,7 @@ def _fault(attempt: Attempt[Model], share: float, bounds: Bounds, costs: Costs) 
     if not bounds.shortfall(free, free, share):
         return ""  # whatever the unconstrained model is worth, the bound did not cause it
     cost, constant = float(costs.of(counts)), costs.of_best_constant(counts)
-    if cost > constant + 1e-12:
+    if cost > constant + 1e-12 and not bounds.cutoffs.rank:
         baseline = "a random choice" if costs.fixed_rate else "deciding everyone alike"
         return (
             f"The best that met it was worse than {baseline}: its errors cost {cost:.4g} a row, "

@@ -62,7 +62,7 @@ class Learner(BaseEstimator):
         X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
             Text, categories and missing values are encoded inside.
         y : array-like of shape (n_samples,)
-            Labels of two classes.
+            Labels of two classes, or numbers for a regressor.
         sample_weight : array-like of shape (n_samples,), optional
             Enters the loss and the bound. A weight of 2 counts as the row twice.
         sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)

@@ -237,10 +237,21 @@ def read_scores(y_score: Any) -> np.ndarray:
             "y_score has several columns. Pass the one of the positive label, such as "
             "predict_proba(X)[:, 1]."
         )
+    return read_numbers(y_score, "y_score")
+
+
+def read_numbers(data: Any, name: str) -> np.ndarray:
+    if data is None:
+        raise ValueError(f"This requires {name} to be passed, but the target {name} is None.")
+    column = np.asarray(as_column(data, name))
+    if column.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, in {name}.")
+    if column.dtype.kind in "mM":
+        raise ValueError(f"{name} holds dates or durations. Turn them into numbers, such as days.")
     try:
-        scores = np.asarray(as_column(y_score, "y_score"), dtype=float)
+        numbers = column.astype(float, copy=False)
     except (TypeError, ValueError):
-        raise ValueError("y_score must hold numbers, with none missing.") from None
-    if n_bad := np.count_nonzero(~np.isfinite(scores)):
-        raise ValueError(f"y_score is missing or infinite in {n_bad} rows.")
-    return scores
+        raise ValueError(f"{name} must hold numbers, with none missing.") from None
+    if n_bad := np.count_nonzero(~np.isfinite(numbers)):
+        raise ValueError(f"{name} is missing or infinite in {n_bad} rows.")
+    return numbers

@@ -19,6 +19,7 @@ from .columns import (
     column_names,
     is_frame,
     n_rows,
+    read_numbers,
     read_scores,
     read_weights,
     take_rows,
@@ -37,7 +38,8 @@ _LABELS = ("y", "y_true", "y_pred")
 class InputRules:
     """The parameters of the same names. Where a caller has none, it leaves the default.
 
-    ``groupings`` are the columns that ``constraints`` names.
+    ``groupings`` are the columns that ``constraints`` names. Under ``regression``, ``y`` (or
+    ``y_true``) holds numbers.
     """
 
     sensitive_columns: Columns = None
@@ -47,6 +49,7 @@ class InputRules:
     pos_label: Label = None
     min_group_size: GroupSize = None
     groupings: tuple[Grouping, ...] = ()
+    regression: bool = False
 
 
 def read_sample(
@@ -80,7 +83,13 @@ def read_sample(
     if isinstance(y := inputs.get("y"), np.ndarray) and y.shape[1:] == (1,):
         warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning)
     found: dict[str, Any] = {}
-    if labels := {name: inputs[name] for name in _LABELS if name in inputs}:
+    labels = {name: inputs[name] for name in _LABELS if name in inputs}
+    if labels and rules.regression:
+        ((name, column),) = labels.items()
+        if len(target := read_numbers(column, name)) < 2:
+            raise ValueError(f"{name} has {len(target)} samples; at least two are needed.")
+        found = {"target": target, "positive": target > np.average(target, weights=weight)}
+    elif labels:
         values, pos_label, positives = read_labels(
             labels | known, rules.pos_label, needs_pos_label=needs_pos_label
         )

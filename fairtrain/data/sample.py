@@ -25,6 +25,9 @@ class Sample:
     and ``groups`` are in the user's containers, and ``kept`` lists the input rows if some were
     dropped for a weight of 0. ``schema`` says which columns of ``X`` are features.
 
+    For regression, ``target`` has the numbers. There are no classes, and the rows above the mean
+    are ``positive``, which serves to stratify them.
+
     ``originals`` is set by ``with_originals``, for a split: rows with the same number are copies of
     one observation, as a whole weight then is too.
     """
@@ -37,6 +40,7 @@ class Sample:
     knows_pos_label: bool = True
     decisions: np.ndarray | None = None
     scores: np.ndarray | None = None
+    target: np.ndarray | None = None
     X: Matrix = None
     y: Any = None
     groups: Any = None
@@ -48,8 +52,8 @@ class Sample:
         return len(self.positive)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        by_row = ("positive", "weight", "decisions", "scores", "originals", "X", "y", "groups")
-        taken = {name: take_rows(vars(self)[name], rows) for name in by_row}
+        arrays = ("positive", "weight", "decisions", "scores", "target", "originals")
+        taken = {name: take_rows(vars(self)[name], rows) for name in (*arrays, "X", "y", "groups")}
         taken["y"], taken["groups"] = by_position(taken["X"], taken["y"], taken["groups"])
         return replace(self, partitions=[part.take(rows) for part in self.partitions], **taken)
 
@@ -61,7 +65,7 @@ class Sample:
     @property
     def sign(self) -> int:
         """Turns the log-odds of ``pos_label`` into those of ``classes[1]``, and back."""
-        return 1 if self.pos_label == self.classes[1] else -1
+        return 1 if len(self.classes) < 2 or self.pos_label == self.classes[1] else -1
 
     @cached_property
     def error_sign(self) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from ..base.classifier import ScoringClassifier
+from ..base.learner import Learner
 from ..data.design import Design, linear_scores
 from ..data.features import Features, completed, encode_with_nan, refuse_missing
 from ..data.monotone import monotone_directions
@@ -53,6 +54,11 @@ class LinearRows:
             < 4 * objective.ridge[0]
         ):
             return ""
+        if self.sample.target is not None:
+            return (
+                f"The columns are too small for alpha={1 / objective.C:g}, whose penalty is on "
+                "their raw units and holds every coefficient near 0. Scale them, or lower alpha."
+            )
         return (
             f"The columns are too small for C={objective.C:g}, whose penalty is on their raw units "
             "and holds every coefficient near 0. Scale the columns, or raise C."
@@ -70,10 +76,54 @@ class LinearRows:
         return self.sample.tables(self.objective.design.scores(theta) > 0)
 
 
-class LinearClassifier(ScoringClassifier):
-    """A logistic model. Solvers work with the log-odds of ``pos_label``; ``coef_`` does not."""
+class LinearModel(Learner):
+    """A score that is linear in the encoded columns."""
 
     monotone_constraints: Any = None
+    _stronger_penalty = "lower C"
+
+    def _directions(self, schema: Schema) -> np.ndarray:
+        """1, -1 or 0 for each numeric column; for a classifier, towards ``pos_label``."""
+        if self.monotone_constraints is None:
+            return np.zeros(len(schema["typical"]), dtype=int)
+        directions = np.array(monotone_directions(self.monotone_constraints, schema))
+        return directions[np.isin(feature_positions(schema), numeric_positions(schema))]
+
+    def _store_iterations(self, n_iter: int, converged: bool) -> None:
+        self.n_iter_ = max(n_iter, 1)
+        if not converged:
+            warn(
+                f"{type(self).__name__} stopped short of its optimum after {n_iter} iterations. "
+                f"Raise max_iter; or {self._stronger_penalty}, if columns are nearly collinear or "
+                "separate the classes.",
+                ConvergenceWarning,
+            )
+
+    @property
+    def coef_names_(self) -> np.ndarray:
+        """The name of each column of ``coef_``: the numeric columns, then ``column=level``."""
+        self._check_fitted()
+        return encoded_names(self._schema)
+
+    def _scores(self, features: Features, weights: np.ndarray, intercept: float) -> np.ndarray:
+        """A NaN shows in the scores, so rows without one take a single pass."""
+        if not indicated(self._schema):
+            with np.errstate(invalid="ignore"):
+                scores = linear_scores(features, weights, intercept)
+                if np.isfinite(scores.sum()):
+                    return scores
+        refuse_missing(features := completed(features))
+        return linear_scores(features, weights, intercept)
+
+    def encode(self, X: Table | Features) -> Features:
+        """New rows in a form that each model of one sweep takes in place of ``X``."""
+        if isinstance(X, Features):
+            return X
+        return encode_with_nan(self._feature_columns(X), self._schema)
+
+
+class LinearClassifier(ScoringClassifier, LinearModel):
+    """A logistic model. Solvers work with the log-odds of ``pos_label``; ``coef_`` does not."""
 
     def _check_solver(self) -> None:
         check_number("C", self.C, 0, np.inf, ends="(]")
@@ -94,46 +144,13 @@ class LinearClassifier(ScoringClassifier):
         objective = Objective(self._design(features, sample), self.C, costs, order=order)
         return LinearRows(sample, features, objective)
 
-    def _directions(self, schema: Schema) -> np.ndarray:
-        """1, -1 or 0 for each numeric column, in the log-odds of ``pos_label``."""
-        if self.monotone_constraints is None:
-            return np.zeros(len(schema["typical"]), dtype=int)
-        directions = np.array(monotone_directions(self.monotone_constraints, schema))
-        return directions[np.isin(feature_positions(schema), numeric_positions(schema))]
-
     def _store(self, rows: LinearRows, theta: np.ndarray, n_iter: int, converged: bool) -> None:
         self._remember(rows.sample, rows.schema)
         theta = rows.objective.order.enforced(theta)  # against rounding
         weights, intercept = rows.objective.design.to_coefficients(rows.sample.sign * theta)
         self.coef_, self.intercept_ = weights[None, :], np.array([intercept])
-        self._cutoff, self.n_iter_ = rows.sample.sign * rows.objective.costs.cutoff, max(n_iter, 1)
-        if not converged:
-            warn(
-                f"{type(self).__name__} stopped short of its optimum after {n_iter} iterations. "
-                "Raise max_iter; or lower C, if columns are nearly collinear or separate the "
-                "classes.",
-                ConvergenceWarning,
-            )
-
-    @property
-    def coef_names_(self) -> np.ndarray:
-        """The name of each column of ``coef_``: the numeric columns, then ``column=level``."""
-        self._check_fitted()
-        return encoded_names(self._schema)
+        self._cutoff = rows.sample.sign * rows.objective.costs.cutoff
+        self._store_iterations(n_iter, converged)
 
     def _log_odds(self, features: Features) -> np.ndarray:
-        """A NaN shows in the scores, so rows without one take a single pass."""
-        coefficients = self.coef_[0], self.intercept_[0]
-        if not indicated(self._schema):
-            with np.errstate(invalid="ignore"):
-                scores = linear_scores(features, *coefficients)
-                if np.isfinite(scores.sum()):
-                    return scores
-        refuse_missing(features := completed(features))
-        return linear_scores(features, *coefficients)
-
-    def encode(self, X: Table | Features) -> Features:
-        """New rows in a form that each model of one sweep takes in place of ``X``."""
-        if isinstance(X, Features):
-            return X
-        return encode_with_nan(self._feature_columns(X), self._schema)
+        return self._scores(features, self.coef_[0], self.intercept_[0])

@@ -54,8 +54,9 @@ def score_difference(
     rules = InputRules(
         intersectional=intersectional, missing_groups=missing_groups, min_group_size=min_group_size
     )
-    inputs = {"y_score": y_score, "sensitive_features": sensitive_features}
-    sample = read_sample(rules, sample_weight, **inputs)
+    sample = read_sample(
+        rules, sample_weight, y_score=y_score, sensitive_features=sensitive_features
+    )
     assert sample.scores is not None
     # Ranks have no scale, so only equal scores tie.
     ranks = np.unique(sample.scores, return_inverse=True)[1].astype(float)

@@ -44,7 +44,10 @@ class Tally:
 
 @dataclass(frozen=True, order=True)
 class RankedModel:
-    """Less is better: first how far the constraints are broken (0 if they hold), then the cost."""
+    """Less is better: first how far the constraints are broken (0 if they hold), then the cost.
+
+    Where the scores serve as a ranking, the cost is their mean loss.
+    """
 
     violation: float
     cost: float
@@ -59,6 +62,7 @@ class LineSearch:
     ) -> None:
         self.design, self.costs, self.order = objective.design, objective.costs, objective.order
         self.tally, self.cells, self.constraints = tally, tally.cells, constraints
+        self.objective = objective
         # Sums of fractional weights depend on their order, so leave room for that.
         weight = self.design.sample.weight
         are_whole = (weight is None or are_repeats(weight)) and not self.cells.are_estimated
@@ -78,7 +82,13 @@ class LineSearch:
     def rank(self, theta: np.ndarray, selected: np.ndarray) -> RankedModel:
         """Rank one model by each cell's weight with a positive decision."""
         excess, cost = self._merits(selected)
+        if self.tally.cutoffs.rank:
+            return RankedModel(float(excess), self._loss(self.design.scores(theta)), theta)
         return RankedModel(float(excess), float(cost), theta)
+
+    def _loss(self, scores: np.ndarray) -> float:
+        objective = self.objective
+        return round(objective.terms(scores, self.design.sample)[0] / objective.total, 12)
 
     def best(
         self, theta: np.ndarray, direction: np.ndarray, low: float, high: float
@@ -105,6 +115,8 @@ class LineSearch:
             excess, cost = self._merits(
                 np.array([self.tally.at(scores + t * change) for t in steps])
             )
+            if self.tally.cutoffs.rank:
+                cost = np.array([self._loss(scores + t * change) for t in steps])
             rounds.append((steps, excess, cost))
             best = steps[np.lexsort((steps, cost, excess))[0]]
             low, high = max(best - width, low), min(best + width / 2, high)

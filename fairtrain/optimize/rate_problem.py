@@ -80,6 +80,8 @@ class RateProblem(Problem):
         n_rows = self.cells.overall_table(self.cells.totals).sum() / row_weight(sample.weight)
         share = _COST_SHARE / (1 + _ROWS_PER_COLUMN * self.design.width / n_rows)
         self._cost_share = share if sample.scores is None else _COST_SHARE_WITH_CHANCES
+        if self.cutoffs.rank:  # the loss is the errors' cost at all thresholds together
+            self._cost_share = 0.0
         # Selecting a row that is sure to be positive saves what missing it would cost.
         saving = -objective.costs.of_selecting(np.ones(1))[0] * _chances(sample)
         self._cost_of_nobody = 2 * self._cost_share * objective.weighted(saving, sample).sum()

@@ -123,7 +123,8 @@ def left_out(sample: Sample, comparisons: list[Comparison]) -> list[Any]:
     """The groups that are too small, or that have nobody to be compared with in their stratum."""
     labels = []
     for number, partition in enumerate(sample.partitions):
-        if used := {g for x in comparisons if x.partition == number for g in x.groups or ()}:
+        own = [x for x in comparisons if x.partition % len(sample.partitions) == number]
+        if used := {group for x in own for group in x.groups or ()}:
             labels += [label for label, _ in partition.left_out]
             labels += [x for group, x in enumerate(partition.labels) if group not in used]
     return list(dict.fromkeys(labels))

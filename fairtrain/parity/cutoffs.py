@@ -42,7 +42,12 @@ class Cutoffs:
     @property
     def move(self) -> bool:
         """Whether any of them depends on the scores."""
-        return self.rate is not None or len(self) > 1
+        return self.rate is not None or self.rank
+
+    @property
+    def rank(self) -> bool:
+        """Whether the scores serve as a ranking, and not for one decision alone."""
+        return len(self) > 1
 
     def positive_share(self, favourable: np.ndarray | float) -> np.ndarray | float:
         return favourable if self.sign > 0 else 1 - favourable
@@ -133,7 +138,7 @@ class Cutoffs:
 
 def selects(scores: np.ndarray, cutoff: float, sample: Sample) -> np.ndarray:
     """Who gets ``pos_label``. In ``predict``, a tie with the cut-off gets ``classes_[0]``."""
-    return scores >= cutoff if len(sample.classes) > 1 and sample.sign < 0 else scores > cutoff
+    return scores >= cutoff if sample.sign < 0 else scores > cutoff
 
 
 def _gaps_between(scores: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, ...]:

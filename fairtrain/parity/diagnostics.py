@@ -132,7 +132,7 @@ def likely_cause(
     sample: Sample, tables: Tables, unconstrained: Tables, bounds: Bounds, costs: Costs
 ) -> str:
     """Why no good model meets the bound, and the setting that helps."""
-    if advice := cutoff_advice(unconstrained[0], costs):
+    if sample.target is None and (advice := cutoff_advice(unconstrained[0], costs)):
         return advice
     found = [x for bound in bounds.bounds for x, _ in _small_groups(sample, tables, bound)]
     if small := dict.fromkeys(label for labels in found for label in labels):
@@ -183,14 +183,16 @@ def _small_groups(
     """By partition: the groups in which one row moves a rate by more than the bound allows."""
     weight = sample.weight
     repeats = weight if weight is not None and are_repeats(weight) else None
-    for number, (partition, table) in enumerate(zip(sample.partitions, tables, strict=False)):
-        compared = [x for x in bound.compared(len(tables)) if x.partition == number]
+    size = len(sample.partitions)
+    for number, partition in enumerate(sample.partitions):
+        compared = [x for x in bound.compared(len(tables)) if x.partition % size == number]
         # Surveys weigh groups differently, so each group has its own weight of one row.
         sizes = partition.totals(repeats)
         row = quotient(partition.totals(weight), sizes)
         fewest = np.full(partition.n_groups, np.inf)
         for comparison in compared:
             rate, groups = comparison.rate, comparison.among(np.arange(partition.n_groups))
+            table = tables[comparison.partition]
             allowed = np.inf if bound.max_difference is None else bound.max_difference
             if bound.min_ratio is not None:
                 allowed = min(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
@@ -29,6 +29,8 @@ _MOST_RATES = 2000  # at further cut-offs; a step's programme grows with their c
 @dataclass(frozen=True)
 class Policy:
     """The parameters of the same names, checked. The short form is one requirement."""
+
+    bounds_decision: ClassVar[bool] = True
 
     requirements: tuple[Parity, ...]
     favorable_label: Label = None
@@ -91,12 +93,15 @@ class Policy:
                 return True
         return self.threshold != 0.5 or (is_open and self.selection_rate is not None)
 
+    def _favourable_sign(self, sample: Sample) -> int:
+        if self.favorable_label is None:
+            return 1
+        label = resolve_label("favorable_label", self.favorable_label, sample.classes.tolist())
+        return 1 if label == sample.pos_label else -1
+
     def on(self, sample: Sample) -> Bounds:
         """For a sample that was read with ``groupings``, or any part of it."""
-        sign = 1
-        if self.favorable_label is not None:
-            label = resolve_label("favorable_label", self.favorable_label, sample.classes.tolist())
-            sign = 1 if label == sample.pos_label else -1
+        sign = self._favourable_sign(sample)
         shares = tuple(sorted({share for x in self.requirements for share in x.shares}))
         bounds, size = [], len(sample.partitions)
         scans: list[Comparison] = []
@@ -117,6 +122,7 @@ class Policy:
                     f"{requirement.name} compares {n_rates:,} rates at its further cut-offs, and "
                     f"the limit is {_MOST_RATES:,}. Merge groups or strata, or list a few cut-offs."
                 )
+            found = found if self.bounds_decision else []
             found += [replace(x, partition=x.partition + size * number) for x, number in numbers]
             bound = requirement.bound
             bounds.append(

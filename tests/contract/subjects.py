@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 
 import fairtrain
 from fairtrain import baselines
@@ -43,6 +44,7 @@ SUBJECTS = [
     Subject(fairtrain.MinimumCovarianceLogisticRegression),
     Subject(fairtrain.FairLogisticRegression),
     Subject(fairtrain.FairScorecardClassifier),
+    Subject(fairtrain.FairLinearRegression, {"max_difference": 0.15}),
     Subject(fairtrain.RobustLogisticRegression, {"min_group_share": 0.9}),
     Subject(fairtrain.LipschitzLogisticRegression),
     Subject(fairtrain.FairGradientBoostingClassifier, {"n_estimators": 20, "learning_rate": 0.1}),
@@ -59,6 +61,7 @@ SUBJECTS = [
 
 GROUPLESS = ["RobustLogisticRegression", "LipschitzLogisticRegression"]
 RESIDUALS = ["CounterfactualResiduals"]
+REGRESSORS = ["FairLinearRegression"]
 RANDOMISED = ["GroupThresholdClassifier", "ReductionClassifier"]
 COVARIANCE = ["CovarianceLogisticRegression", "MinimumCovarianceLogisticRegression"]
 BOUNDED = ["FairLogisticRegression", "FairScorecardClassifier", "FairGradientBoostingClassifier"]
@@ -70,9 +73,11 @@ NO_BOUND = [*GROUPLESS, *RESIDUALS, *UNBOUNDED, "ColumnDropClassifier"]
 EXEMPTIONS = {
     "groups": [(GROUPLESS, "the method is defined without groups")],
     "labels": [(RESIDUALS, "a transformer that never reads y")],
+    "classes": [(REGRESSORS, "y is a number, and nothing is decided")],
     "sparse": [(RESIDUALS, "a residual of a sparse column is dense")],
     "criterion": [
         (GROUPLESS + RESIDUALS, "the method compares no rates"),
+        (REGRESSORS, "a number has no error rates"),
         (
             [*UNBOUNDED, "MinimumCovarianceLogisticRegression"],
             "the method is defined for demographic parity only",
@@ -87,6 +92,7 @@ EXEMPTIONS = {
     "unreachable bound": [
         (RANDOMISED, "a coin toss meets every bound that they take"),
         (["LearnedFairRepresentation"], "one prototype meets every bound that it takes"),
+        (REGRESSORS, "a constant meets every difference"),
     ],
     "no random split": [
         (
@@ -103,7 +109,8 @@ EXEMPTIONS = {
         (
             [*GROUPLESS, *COVARIANCE, *BOUNDED, "LearnedFairRepresentation", "SoftRepresentation"],
             "it wraps none",
-        )
+        ),
+        (REGRESSORS, "it wraps none"),
     ],
 }
 
@@ -126,7 +133,9 @@ def fit_with_strings(subject, X, y, groups):
 
 
 def answers(model, X, groups):
-    """The probabilities of a classifier, or the output of a transformer."""
+    """The probabilities of a classifier, or the output of a regressor or a transformer."""
+    if is_regressor(model):
+        return model.predict(X)[:, None]
     method = model.predict_proba if hasattr(model, "predict_proba") else model.transform
     return call(method, X, groups=groups)
 

@@ -33,7 +33,7 @@ def test_a_bound_that_cannot_be_met_gives_the_best_value(subject, data):
         subject.fit(np.ones((400, 1)), y, data.sex, criterion="accuracy_parity")
 
 
-@needs("bound on a rate")
+@needs("bound on a rate", "classes")
 @pytest.mark.parametrize("criterion", ["demographic_parity", "equal_opportunity"])
 def test_a_returned_model_meets_its_bound(subject, data, criterion):
     weight = np.arange(400) % 3 * 0.7

@@ -126,7 +126,7 @@ def test_awkward_columns_converge_or_warn(subject, data, kind):
         model = subject.fit(X, y, groups)
     assert np.isfinite(answers(model, X, groups)).all()
     if hasattr(model, "predict") and not caught:
-        assert (decisions(model, X, groups) == y).mean() > 0.67
+        assert ((decisions(model, X, groups) > 0.5) == y).mean() > 0.67
 
 
 @pytest.mark.parametrize("kind", ["float32", "fortran", "read-only", "mapped"])

@@ -33,7 +33,7 @@ def test_being_missing_can_carry_weight(subject):
     is_missing = (data.y == 1) & (np.arange(1500) % 2 == 0)
     X = data.frame.assign(noise=np.where(is_missing, np.nan, np.sin(np.arange(1500))))
     model = subject.fit(X, data.y, data.sex)
-    missing, known = (answers(model, X.assign(noise=x), data.sex)[:, 1] for x in (np.nan, 0.0))
+    missing, known = (answers(model, X.assign(noise=x), data.sex)[:, -1] for x in (np.nan, 0.0))
     assert missing.mean() > known.mean() + (0.1 if subject.takes("lipschitz_bound") else 0.25)
 
 
@@ -49,8 +49,8 @@ def test_a_number_first_missing_at_predict_is_typical_and_not_zero(subject, data
     X = data.frame.assign(savings=50 + 10 * data.X[:, 1])
     model = subject.fit(X, data.y, data.sex)
     with pytest.warns(FairnessWarning, match="'savings' is missing in 400 of 400"):
-        missing = answers(model, X.assign(savings=np.nan), data.sex)[:, 1].mean()
-    low, high = (answers(model, X.assign(savings=x), data.sex)[:, 1].mean() for x in (45, 55))
+        missing = answers(model, X.assign(savings=np.nan), data.sex)[:, -1].mean()
+    low, high = (answers(model, X.assign(savings=x), data.sex)[:, -1].mean() for x in (45, 55))
     assert low < missing < high
 
 
@@ -62,8 +62,8 @@ def test_a_category_first_seen_at_predict_is_typical(subject, data, names, new):
     X = data.frame.assign(savings=np.array(list(names))[grade])
     model = subject.fit(X, data.y, data.sex)
     with pytest.warns(FairnessWarning, match="400 of 400 rows, the column 'savings'"):
-        found = answers(model, X.assign(savings=new), data.sex)[:, 1].mean()
-    low, high = (answers(model, X.assign(savings=x), data.sex)[:, 1].mean() for x in names[::2])
+        found = answers(model, X.assign(savings=new), data.sex)[:, -1].mean()
+    low, high = (answers(model, X.assign(savings=x), data.sex)[:, -1].mean() for x in names[::2])
     assert low + 0.03 < found < high - 0.03
 
 

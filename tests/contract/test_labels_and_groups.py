@@ -33,7 +33,7 @@ def test_every_public_estimator_is_under_contract():
     assert exempt <= {subject.name for subject in SUBJECTS}
 
 
-@needs("labels")
+@needs("labels", "classes")
 @pytest.mark.parametrize(("no", "yes"), [("no", "yes"), (1, 2), ("denied", "approved")])
 def test_any_two_labels_give_the_same_model(subject, data, no, yes):
     plain = subject.fit(data.X, data.y, data.sex)
@@ -55,7 +55,7 @@ def test_a_one_sided_rate_or_a_ratio_asks_for_pos_label(subject, data):
             subject.fit(data.X, y, data.sex, min_ratio=0.8)
 
 
-@needs("labels")
+@needs("labels", "classes")
 def test_y_must_be_two_classes(subject, data):
     for y, message in [
         (np.arange(400) % 3, "3 classes"),
@@ -114,8 +114,7 @@ def test_missing_groups_are_counted_or_ignored(subject, data):
         assert getattr(model, "groups_", ["Female", "Male"]) == ["Female", "Male"]
 
 
-@needs("bound")
-@needs("no random split")
+@needs("bound", "no random split", "classes")
 def test_ignored_rows_are_out_of_the_bound(subject, data):
     groups = [None] * 100 + list(data.sex[100:])
     model = subject.fit(data.X, data.y, groups, missing_groups="ignore")
@@ -182,7 +181,7 @@ def test_a_gap_that_is_always_nan_meets_no_bound(subject, data):
         subject.fit(data.X, data.y * data.male, data.sex, criterion="equal_opportunity")
 
 
-@needs("bound")
+@needs("bound", "classes")
 def test_selecting_nobody_is_a_difference_of_zero_and_no_ratio(subject, data):
     model = subject.fit(np.ones((400, 1)), np.arange(400) % 10 == 0, data.sex)
     selected = decisions(model, np.ones((400, 1)), data.sex)

@@ -52,7 +52,7 @@ def test_the_groups_reach_fit(subject, data, routing):
     assert search.best_score_ == pytest.approx(folds["test_score"].mean())
 
 
-@needs("groups")
+@needs("groups", "classes")
 def test_routing_takes_the_groups_to_predict_and_to_the_scorer(subject, data):
     with config_context(enable_metadata_routing=True):
         folds = cross_validate(
@@ -67,6 +67,7 @@ def test_routing_takes_the_groups_to_predict_and_to_the_scorer(subject, data):
     assert ((folds["test_score"] <= 0) & (folds["test_score"] > -0.4)).all()
 
 
+@needs("classes")
 @pytest.mark.parametrize("routing", [False, True])
 def test_sensitive_columns_need_no_routing(subject, data, routing):
     X = data.frame.assign(sex=data.sex)

@@ -68,6 +68,7 @@ def fits(subject, monkeypatch):
     return seen
 
 
+@needs("classes")
 @pytest.mark.parametrize("routing", [False, True])
 def test_groups_and_weights_reach_a_wrapped_learner(subject, data, routing, fits):
     model, X = subject.make(), data.frame
@@ -88,6 +89,7 @@ def test_groups_and_weights_reach_a_wrapped_learner(subject, data, routing, fits
         assert joblib.hash(wrapper) == before, name
 
 
+@needs("classes")
 def test_a_learner_that_declines_the_weights_does_not_get_them(subject, data, fits):
     X = data.frame.assign(sex=data.sex)
     with config_context(enable_metadata_routing=True):
@@ -98,6 +100,7 @@ def test_a_learner_that_declines_the_weights_does_not_get_them(subject, data, fi
     assert fits and not any(fits)
 
 
+@needs("classes")
 def test_a_frozen_learner_is_scored_as_it_is(subject, data):
     own = subject.fit(data.frame, 1 - data.y, data.sex)
     before, frozen = joblib.hash(own), FrozenEstimator(own)
@@ -111,6 +114,7 @@ def test_a_frozen_learner_is_scored_as_it_is(subject, data):
     assert joblib.hash(own) == before
 
 
+@needs("classes")
 def test_a_frozen_learner_survives_wrappers_and_sweeps(subject, data):
     X = data.frame.assign(sex=data.sex)
     own = subject.fit(X, data.y, None, sensitive_columns="sex")

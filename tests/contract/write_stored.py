@@ -13,7 +13,7 @@ import pandas as pd
 import fairtrain
 from fairtrain.metrics import BestWithinBound, make_parity_scorer
 from fairtrain.stored import FORMAT_VERSION
-from tests.contract.subjects import SUBJECTS, answers, decisions, people
+from tests.contract.subjects import REGRESSORS, SUBJECTS, answers, decisions, people
 
 FOLDER = Path(__file__).parent / "stored"
 
@@ -27,7 +27,8 @@ def one_of_everything():
     for subject in SUBJECTS:
         optional = {"pos_label": "approved", "parents": {"income": ["sex"]}}
         settings = {name: value for name, value in optional.items() if subject.takes(name)}
-        objects.append(subject.fit(X, y, None, sensitive_columns="sex", **settings))
+        target = 40 + 9 * data.X[:, 1] + data.y if subject.name in REGRESSORS else y
+        objects.append(subject.fit(X, target, None, sensitive_columns="sex", **settings))
     model = fairtrain.CovarianceLogisticRegression(sensitive_columns="sex", pos_label="approved")
     chances = model.fit(X, y).predict_proba(X)[:, 0]
     objects += [
