@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 
 from ..data.columns import Label, as_columns, take_rows
 from ..data.labels import implies_pos_label, resolve_label
@@ -74,6 +74,10 @@ def reasons(
     ['duration_months', 48]
     """
     score = score_of(model, "reasons")
+    if is_regressor(model):
+        raise TypeError(
+            f"reasons explains a classifier's decisions, and {type(model).__name__} makes none."
+        )
     check_integer("n", n, 1)
     favorable = _favorable_label(model, favorable_label)
     sign = 1 if favorable == model.classes_[1] else -1

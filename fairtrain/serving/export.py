@@ -4,9 +4,9 @@ import json
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 
-from .graph import Graph
+from .graph import Graph, Value
 from .inputs import read_inputs
 from .scores import score_of
 
@@ -21,8 +21,7 @@ def to_onnx(model: BaseEstimator) -> Any:
     Parameters
     ----------
     model : fitted estimator
-        One of fairtrain's logistic regressions, a ``FairScorecardClassifier`` or a
-        ``FairGradientBoostingClassifier``.
+        One of fairtrain's linear models, scorecards or boosted trees.
 
     Returns
     -------
@@ -30,8 +29,9 @@ def to_onnx(model: BaseEstimator) -> Any:
         It has an input of shape (n_samples,) for each feature, under the column's name: float64
         with NaN for a missing number, or text with "" for a missing category. A model that was
         fitted to an array of numbers has the one input ``X``, as wide as that array. The outputs
-        are ``decision``, as from ``predict``, and ``probabilities``, as from ``predict_proba``.
-        An output whose name a column has taken gets a trailing underscore.
+        are ``decision``, as from ``predict``, and ``probabilities``, as from ``predict_proba``;
+        a regressor has ``prediction``. An output whose name a column has taken gets a trailing
+        underscore.
 
     See Also
     --------
@@ -49,11 +49,16 @@ def to_onnx(model: BaseEstimator) -> Any:
     """
     score, graph = score_of(model, "to_onnx"), Graph()
     features = read_inputs(graph, model._schema)
-    log_odds = score.write(graph, features)
+    scores = score.write(graph, features)
     if features.numeric is not None:
         is_infinite = graph.add("Equal", graph.add("Abs", features.numeric), np.inf)
-        log_odds = graph.refusing(log_odds, is_infinite, "The input contains infinity")
+        scores = graph.refusing(scores, is_infinite, "The input contains infinity")
+    if is_regressor(model):
+        return graph.model(type(model).__name__, {"prediction": (scores, float)}, {})
+    return _classifier(graph, model, scores)
 
+
+def _classifier(graph: Graph, model: Any, log_odds: Value) -> Any:
     classes = np.array(model.classes_.tolist())
     if classes.dtype.kind not in "bif":
         classes = classes.astype(str).astype(object)

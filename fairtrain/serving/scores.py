@@ -6,7 +6,7 @@ import numpy as np
 
 from ..boosting import FairGradientBoostingClassifier
 from ..data.features import Features
-from ..linear.base import LinearClassifier
+from ..linear.base import LinearModel
 from ..linear.scorecard import FairScorecardClassifier
 from .graph import Graph, Value
 from .inputs import GraphFeatures
@@ -16,7 +16,7 @@ from .trees import TreeScore
 
 
 class Score(Protocol):
-    """A fitted model's log-odds of ``classes_[1]``."""
+    """A fitted model's log-odds of ``classes_[1]``, or a regressor's prediction before its link."""
 
     @property
     def knows_average(self) -> bool:
@@ -37,12 +37,12 @@ class Score(Protocol):
 
 
 def score_of(model: Any, caller: str) -> Score:
-    if isinstance(model, FairScorecardClassifier):  # first, since it is a LinearClassifier too
+    if isinstance(model, FairScorecardClassifier):  # first, since it is a LinearModel too
         (base, terms), (factor, offset) = model._terms(), model._scale
         return ScorecardScore(model._schema, base, terms, (abs(factor), offset))
-    if isinstance(model, LinearClassifier):
+    if isinstance(model, LinearModel):
         model._check_fitted()
-        return LinearScore(model._schema, model.coef_[0], float(model.intercept_[0]))
+        return LinearScore(model._schema, model.coef_.ravel(), np.asarray(model.intercept_).item())
     if isinstance(model, FairGradientBoostingClassifier):
         model._check_fitted()
         return TreeScore(model._schema, model._model, model._n_threads)
@@ -52,6 +52,6 @@ def score_of(model: Any, caller: str) -> Score:
     elif hasattr(model, "steps"):
         advice = " They read text and missing values themselves; fit one on the raw table."
     raise TypeError(
-        f"{caller} takes fairtrain's logistic regressions, FairScorecardClassifier and "
-        f"FairGradientBoostingClassifier; got {type(model).__name__}.{advice}"
+        f"{caller} takes fairtrain's linear models, scorecards and boosted trees; "
+        f"got {type(model).__name__}.{advice}"
     )

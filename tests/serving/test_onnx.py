@@ -81,6 +81,17 @@ def test_a_selection_rate_among_tied_scores(kind):
     assert_served_alike(model, X)
 
 
+@pytest.mark.parametrize("model", [fairtrain.FairLinearRegression(max_difference=0.1)])
+def test_a_regressor_gives_its_predictions(model):
+    X, y, male = loans()
+    model.fit(X, X["income"] / 10 + y, sensitive_features=male)
+    session = session_of(to_onnx(model))
+    (found,) = session.run(["prediction"], feed(session, new_loans()))
+    np.testing.assert_allclose(found, model.predict(new_loans()), rtol=1e-12)
+    with pytest.raises(TypeError, match="makes none"):
+        fairtrain.reasons(model, X)
+
+
 def test_numbers_on_either_side_of_a_split_go_their_own_way():
     model, X = fitted("boosting"), new_loans()
     splits = model.booster_.trees_to_dataframe().query("split_feature == 'income'")
