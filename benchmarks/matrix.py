@@ -73,6 +73,7 @@ add(
 )
 add("Reweighing", fitting(reweighing, unconstrained), ADULT_FRAME)
 add("Relabeling", fitting(baselines.RelabelingClassifier(), unconstrained), ADULT_FRAME)
+add("Dropping a column", fitting(baselines.ColumnDropClassifier(), unconstrained), ADULT_FRAME)
 add(
     "Boosting",
     fitting(boosting, fits.lightgbm),
@@ -141,5 +142,7 @@ add("Loss budget", fitting(ft.MinimumCovarianceLogisticRegression(), fits.plain_
 add("Fair", fitting(fair(), fits.two_groups), ["200k x 20, 50 groups", "200k x 20, 200 groups"])
 add("Covariance frontier", sweeps.frontier(covariance(), sweeps.logistic), ADULT_FRAME)
 add("Fair frontier", sweeps.frontier(fair(), sweeps.logistic), ADULT_FRAME)
+policy = fair(constraints=[ft.Parity(cutoffs=[0.5])], selection_rate=0.3)
+add("Policy frontier", sweeps.frontier(policy, sweeps.logistic), ADULT_FRAME)
 add("Boosting frontier", sweeps.frontier(boosting, sweeps.lightgbm), ["1k x 5", *ADULT_FRAME])
 add("compare", sweeps.comparison, ["1k x 5", "10k x 11 strings, pandas"])

@@ -203,6 +203,15 @@ def test_small_groups_are_left_out_of_every_gap_and_named(size):
             assert gap() == pytest.approx(expected)
 
 
+def test_a_split_bounds_the_groups_that_are_large_enough_among_all_rows():
+    race = PEOPLE["race"].mask(X["late"].rank() > 2700, "late")
+    model = FairLogisticRegression(min_group_size=280)
+    options = {"sensitive_features": race, "cv": 2, "return_train_score": True}
+    frontier = fairness_frontier(model, X, Y, param_range=[0.2], **options)
+    assert frontier.table["train_difference"][0] <= 0.2
+    assert frontier.select(max_difference=1).min_group_size == 280
+
+
 def test_a_column_that_is_only_a_stratum_is_not_the_group():
     table = X.assign(job=(PEOPLE["job"] == "x") * 1.0)
     policy = [Parity(by="sex", within="job")]

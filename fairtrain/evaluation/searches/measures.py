@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from ...data.columns import read_scores
+from ...data.columns import read_numbers, read_scores
 from ...data.sample import Sample
 from ...data.tables import Table
 from ...foreign.calls import call, chances_method, decide, last_step, positive_probability
 from ...parity.cutoffs import Cutoffs
 from ...utils.notices import warn
-from .constant import ConstantClassifier
+from .constant import ConstantClassifier, ConstantRegressor
 from .scoring import Scorer, apply_scorer
 
 
@@ -43,11 +43,12 @@ class Measures:
         trial = Trial()
         for key, rows in subsets.items():
             step, X = last_step(model, inputs[key], rows.groups)
-            if len(rows.classes):
+            if rows.target is None:
                 decided = _decisions(step, X, rows)
                 scores = _scores(step, X, rows) if self.cutoffs.shares else None
             else:  # the groups' rates are then their shares above the median
-                scores = read_scores(call(step, "predict", X, rows.groups))
+                predicted = read_numbers(call(step, "predict", X, rows.groups), "The prediction")
+                scores = np.unique(predicted, return_inverse=True)[1].astype(float)  # of no scale
                 decided = scores > Cutoffs(rate=0.5).decision(scores, rows.weight)
             trial.tables[key] = _counts(rows, decided)
             if self.cutoffs.shares:
@@ -71,7 +72,9 @@ class Measures:
     def _further(self, step: BaseEstimator, scores: np.ndarray | None, rows: Sample) -> np.ndarray:
         """Laid out as ``_counts`` is, with NaN for all rows, which no requirement reads."""
         shares, n_parts = self.cutoffs.further_shares, len(rows.partitions)
-        if isinstance(step, ConstantClassifier):  # all rows tie, and so are chosen at random
+        if isinstance(
+            step, ConstantClassifier | ConstantRegressor
+        ):  # all rows tie, and so are chosen at random
             never, always = (_counts(rows, np.full(len(rows), x)) for x in (False, True))
             return never + shares[:, None, None] * (always - never)
         counts = np.full((len(shares), sum(x.n_groups for x in rows.partitions) + 1, 4), np.nan)

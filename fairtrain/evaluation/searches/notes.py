@@ -32,7 +32,7 @@ def method_note(settings: dict[str, Any]) -> str:
         f"with {100 * settings['confidence']:g}% intervals for the sampling of the test rows"
     )
     note += "." if "regression" in settings else "; a randomised method counts by its expectation."
-    if "favorable_label" in settings:
+    if "favorable_label" in settings and "regression" not in settings:
         note += f" Selection rates count the favourable decision, {settings['favorable_label']!r}."
     if "left_out" in settings:
         names = ", ".join(str(group_name(label)) for label in settings["left_out"])

@@ -32,12 +32,20 @@ class Requirements:
 
     policy: Policy
     rows: Sample
-    has_decision: bool
 
     @cached_property
     def _bounds(self) -> Bounds:
-        plain = tuple(replace(x, cutoffs=None) for x in self.policy.requirements)
-        return replace(self.policy, requirements=plain).on(self.rows)
+        return self.policy.on(self.rows)
+
+    @cached_property
+    def _compared(self) -> list[list[Comparison]]:
+        """Each requirement's comparisons, once for all its cut-offs."""
+        size = len(self.rows.partitions)
+        plain = (
+            (replace(x, partition=x.partition % size, is_scanned=False) for x in bound.comparisons)
+            for bound in self._bounds.bounds
+        )
+        return [list(dict.fromkeys(comparisons)) for comparisons in plain]
 
     @cached_property
     def cutoffs(self) -> Cutoffs:
@@ -46,20 +54,15 @@ class Requirements:
 
     def records(self, candidates: Candidates, tables: dict[str, np.ndarray]) -> list[Record]:
         """One for each requirement. With probabilities, its gap is the worse estimate's."""
-        n_claims = sum(
-            len(bound.comparisons) * len(self._numbers(requirement))
-            for requirement, bound in zip(
-                self.policy.requirements, self._bounds.bounds, strict=True
-            )
-        )
+        pairs = list(zip(self.policy.requirements, self._compared, strict=True))
+        n_claims = sum(len(compared) * len(self._numbers(x)) for x, compared in pairs)
         pooled, records = tables["test"].sum(axis=1), []
-        for requirement, bound in zip(self.policy.requirements, self._bounds.bounds, strict=True):
-            compared, is_estimate = bound.comparisons, requirement.probabilities is not None
+        for requirement, compared in pairs:
             limits = [self._limits(requirement, x, candidates, pooled, n_claims) for x in compared]
             records.append(
                 {
                     "name": requirement.name,
-                    "stated": bound.stated,
+                    "stated": requirement.bound.stated,
                     "pooled": self._gaps(requirement, compared, candidates, pooled),
                     **{
                         k: self._gaps(requirement, compared, candidates, x)
@@ -67,8 +70,8 @@ class Requirements:
                     },
                     "limits": worst(limits),
                     "is_degenerate": np.any([_is_short(x, candidates) for x in compared], axis=0),
-                    "left_out": [storable(x) for x in left_out(self.rows, list(compared))],
-                    "note": ASSUMPTION * is_estimate,
+                    "left_out": [storable(x) for x in left_out(self.rows, compared)],
+                    "note": ASSUMPTION * (requirement.probabilities is not None),
                 }
             )
         return records
@@ -76,7 +79,7 @@ class Requirements:
     def _numbers(self, requirement: Parity) -> list[int]:
         """The requirement's cut-offs among all."""
         further = [1 + self.cutoffs.shares.index(share) for share in _shares(requirement)]
-        return [0] * self.has_decision + further
+        return [0] * self.policy.bounds_decision + further
 
     def _gaps(
         self,
@@ -89,7 +92,7 @@ class Requirements:
         parts = candidates.by_partition(tables[..., self._numbers(requirement), :, :])
         gaps = worst([np.stack(x.gaps(parts[x.partition]), axis=-1) for x in comparisons])
         if requirement.cutoffs == "all":  # where hardly anyone is selected, a ratio means nothing
-            gaps[..., 1] = gaps[..., :1, 1] if self.has_decision else np.nan
+            gaps[..., 1] = gaps[..., :1, 1] if self.policy.bounds_decision else np.nan
         return worst(np.moveaxis(gaps, -2, 0))
 
     def _limits(
@@ -109,7 +112,7 @@ class Requirements:
             if requirement.cutoffs != "all":
                 limits[point] = worst([_interval(comparison, table, *tails) for table in tables])
                 continue
-            if self.has_decision:
+            if self.policy.bounds_decision:
                 limits[point] = _interval(comparison, tables[0], *tails)
             widest = tables[np.nan_to_num(comparison.gaps(tables)[0]).argmax()]
             limits[point, :2] = _interval(replace(comparison, is_scanned=True), widest, *tails)[:2]

@@ -130,7 +130,7 @@ class _WithGroups(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        return tags if len(self.rows.classes) else replace(tags, estimator_type="regressor")
+        return tags if self.rows.target is None else replace(tags, estimator_type="regressor")
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "step":

@@ -1,20 +1,20 @@
 """What all methods of a study are judged by: the rows' groups, the gap, and the scorers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from ...data.columns import Label
 from ...data.labels import resolve_label
 from ...data.sample import Sample
-from ...foreign.measuring import groups_of, measuring_rules, read_measured
+from ...foreign.measuring import groups_of, measuring_rules, read_measured, shared_setting
 from ...parity.costs import Costs
 from ...parity.policy import Policy
 from ...parity.requirement import Parity
+from ...parity.score_policy import ScorePolicy
 from ..records import Record, storable
 from .candidates import BOUND_USED
 from .constant import CONSTANT, RANDOM, ConstantClassifier, ConstantRegressor
@@ -64,6 +64,8 @@ class Standard:
         groups = groups_of(estimators, given["X"], given["sensitive_features"])
         inputs = {"X": given["X"], "sensitive_features": groups, "groupings": policy.groupings}
         if are_regressors(estimators):
+            favorable = rules["favorable_label"] or shared_setting(estimators, "favorable")
+            rules |= {"pos_label": None, "favorable_label": favorable}
             return cls._of_regressors(rules, policy, given, inputs)
         rate, scoring = shared_selection_rate(estimators, swept), given["scoring"]
         default = "accuracy" if rate is None else OF_SELECTED
@@ -82,7 +84,6 @@ class Standard:
     def _of_regressors(
         cls, rules: dict[str, Any], policy: Policy, given: dict[str, Any], inputs: dict[str, Any]
     ) -> Self:
-        """A regressor has no decision, so a requirement that lists no cut-offs holds at all."""
         named = dict(listed("r2" if given["scoring"] is None else given["scoring"]))
         if rules["criterion"] != "demographic_parity" or any(
             x in [*FROM_TABLE] for x in named.values()
@@ -92,21 +93,19 @@ class Standard:
                 f"a scorer such as 'r2'; got {rules['criterion']!r} and {list(named)}. For "
                 "decisions, pass a classifier."
             )
-        rules |= {"pos_label": None, "favorable_label": None}
-        requirements = tuple(replace(x, cutoffs=x.cutoffs or "all") for x in policy.requirements)
-        rows = read_measured(rules, given["sample_weight"], False, y_score=given["y"], **inputs)
-        scorers = {name: read_scorer(x, None) for name, x in named.items()}
-        policy = replace(policy, requirements=requirements, favorable_label=None)
-        return cls(replace(rows, y=rows.scores, scores=None), rules, policy, scorers)
+        constraints = None if policy.is_short_form else policy.requirements
+        policy = ScorePolicy.read(constraints, None, rules["favorable_label"])
+        reading = rules | {"regression": True}
+        rows = read_measured(reading, given["sample_weight"], False, y=given["y"], **inputs)
+        return cls(rows, rules, policy, {name: read_scorer(x, None) for name, x in named.items()})
 
     @property
     def is_regression(self) -> bool:
-        return not len(self.rows.classes)
+        return self.rows.target is not None
 
     @cached_property
     def requirements(self) -> Requirements | None:
-        policy = self.policy
-        return None if policy is None else Requirements(policy, self.rows, not self.is_regression)
+        return None if self.policy is None else Requirements(self.policy, self.rows)
 
     @property
     def _stated(self) -> tuple[Parity, ...]:
@@ -114,12 +113,12 @@ class Standard:
         return () if self.policy is None or self.policy.is_short_form else self.policy.requirements
 
     @cached_property
-    def favorable(self) -> Label:
-        label, classes = self.rules["favorable_label"], self.rows.classes.tolist()
-        return (
-            self.rows.pos_label
-            if label is None
-            else resolve_label("favorable_label", label, classes)
+    def favours_positive(self) -> bool:
+        if self.is_regression or (label := self.rules["favorable_label"]) is None:
+            return True
+        return bool(
+            resolve_label("favorable_label", label, self.rows.classes.tolist())
+            == self.rows.pos_label
         )
 
     def gaps(self, methods: Sequence[Method]) -> list[str]:
@@ -138,7 +137,7 @@ class Standard:
             return Method(CONSTANT, ConstantRegressor())
         model = ConstantClassifier(rows.classes.tolist())
         if rate is not None:
-            chance = rate if self.favorable == rows.classes[1] else 1 - rate
+            chance = rate if self.favours_positive == (rows.sign > 0) else 1 - rate
             return Method(RANDOM, model.set_params(chance=chance))
         is_second = rows.positive == (rows.sign > 0)
         majority = float(np.average(is_second, weights=rows.weight) > 0.5)

@@ -206,7 +206,7 @@ class Study:
             "partitions": [(_title(p), [storable(x) for x in p.labels]) for p in partitions],
             "tables": tables,
             "scores": standard.scorers | scores,
-            "favours_positive": bool(standard.favorable == rows.pos_label),
+            "favours_positive": standard.favours_positive,
             "probabilities": probabilities,
             "costs": standard.costs and (standard.costs.threshold, standard.costs.class_weights),
             "seconds": np.array([[trial.seconds for trial in trials] for trials in candidates]),

@@ -5,11 +5,13 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 from sklearn import clone, config_context
 from sklearn.base import BaseEstimator
 
+from ...base.learner import Learner
 from ...base.sweeps import Sweepable, fit_each
 from ...data.sample import Sample
 from ...data.tables import Table
@@ -19,7 +21,7 @@ from ...foreign.calls import (
     transform,
 )
 from ...foreign.requests import fit_arguments
-from ...foreign.structure import is_frozen, named_steps, steps_of, with_parameter
+from ...foreign.structure import is_frozen, named_steps, parts, steps_of, with_parameter
 from ...utils.notices import Notice, collecting
 from .constant import ConstantClassifier
 from .cross_validation import Split
@@ -72,9 +74,21 @@ def _can_sweep(estimator: BaseEstimator) -> bool:
     return isinstance(estimator, Sweepable) and not is_frozen(estimator)
 
 
+def _on_share(method: Method, share: float) -> Method:
+    """For a fit on this share of the rows, which should bound the groups that a full fit does."""
+    estimator = clone(method.estimator, safe=False)
+    for part in parts(estimator, frozen=False):
+        if isinstance(part, Learner) and isinstance(
+            getattr(part, "min_group_size", None), Integral
+        ):
+            part.min_group_size = int(part.min_group_size * share)
+    return replace(method, estimator=estimator)
+
+
 def with_default_sweep(method: Method, rows: Sample, split: Split, n_points: int) -> Method:
     """Ask the estimator, or its last step that can say, what to sweep. It sees no test row."""
-    prefixes, steps = zip(*named_steps(clone(method.estimator, safe=False)), strict=True)
+    estimator = _on_share(method, len(split[0]) / len(rows)).estimator
+    prefixes, steps = zip(*named_steps(estimator), strict=True)
     able = [at for at, x in enumerate(steps) if _can_sweep(x)]
     if not able:
         return method
@@ -146,6 +160,7 @@ def run_task(
         return [Trial(method.error)], []
     with config_context(**config), collecting() as caught:
         try:
+            method = _on_share(method, len(split[0]) / len(rows))
             trials = _trials(method, rows.take(split[0]), rows.take(split[1]), measures)
         except Exception as error:
             trials = [Trial(detached(error))] * len(method.values)
