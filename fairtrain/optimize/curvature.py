@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg.lapack import dpotrf, dpotrs
 
 from ..data.blocks import Block
@@ -95,9 +96,8 @@ def _penalty(problem: Problem, point: Point, multipliers: np.ndarray, full: bool
     if objective.roughness is None:
         return own
     rough = objective.roughness / (objective.C * objective.total)
-    if own.ndim == 1 and not full:
-        return own + rough.diagonal()
-    return rough.toarray() + (np.diag(own) if own.ndim == 1 else own)
+    rough += sparse.diags_array(own) if own.ndim == 1 else sparse.csr_array(own)
+    return rough.toarray() if full else rough.diagonal()
 
 
 def measure_curvature(

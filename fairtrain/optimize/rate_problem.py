@@ -197,7 +197,8 @@ class RateProblem(Problem):
         )
 
     def penalty_curvature(self, point: Point, multipliers: np.ndarray) -> np.ndarray:
-        return self.objective.ridge + (0 if self.shrinkage is None else self.shrinkage.weights)
+        ridge = self.objective.ridge
+        return ridge if self.shrinkage is None else self.shrinkage.curvature(ridge)
 
     def row_curvature(self, point: Point, multipliers: np.ndarray) -> RowWeights:
         temperature, cuts = point.details.temperature, point.details.cuts

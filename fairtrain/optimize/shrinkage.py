@@ -3,12 +3,14 @@
 Any column differs between the groups by chance, and hundreds of such differences can close a gap
 on the training rows that stays open on new ones. So a coefficient may leave its unconstrained value
 only as far as its column's tie to the group is more than chance. Scaling them all stays free.
+Across a column's bins the change must also be smooth, the more so the smaller a group is.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from scipy.special import chdtri
 
 from ..data.blocks import Block
@@ -24,52 +26,78 @@ from .objective import Objective
 # That adds under 0.01 to the gap on new rows, and leaves tables with few columns as they are.
 _ROWS_PER_FREE_COLUMN = 150
 _FEWEST_FREE_COLUMNS = 8
+# Of the change, as a multiple of the roughness for each row of the smallest group. With a group of
+# 200 rows, it halved a scorecard's gap on new rows, to about that of a linear model.
+_SMOOTHNESS = 3.0
 _MOST_COPIES = 20  # tables with rows to spare even then are not searched for copies
 
 
 @dataclass(frozen=True)
 class Shrinkage:
-    """Half of ``weights * (theta - a * anchor)^2``, summed, at the scale a that makes it least."""
+    """Half of ``d @ weights @ d`` for ``d = theta - a * anchor``, at the a that makes it least.
+
+    ``weights`` is a diagonal or a sparse matrix.
+    """
 
     anchor: np.ndarray
-    weights: np.ndarray
+    weights: Any
 
     @classmethod
     def learn(cls, objective: Objective, cells: Cells, free: np.ndarray) -> Self | None:
         """From the unconstrained coefficients; None if no column needs holding."""
         design = objective.design
         sizes = np.concatenate([table.sum(axis=1) for table in cells.tables(cells.totals)])
-        smallest = sizes[sizes > 0].min() / _ROWS_PER_FREE_COLUMN
+        smallest = sizes[sizes > 0].min()
         copies = row_weight(design.sample.weight)
-        if design.n_features > max(smallest / copies / _MOST_COPIES, _FEWEST_FREE_COLUMNS):
+        spare = smallest / _ROWS_PER_FREE_COLUMN / copies / _MOST_COPIES
+        if design.n_features > max(spare, _FEWEST_FREE_COLUMNS):
             copies = _weight_of_an_observation(design)
-        allowed = max(smallest / copies, _FEWEST_FREE_COLUMNS)
-        if design.n_features <= allowed:
-            return None
-        statistics, freedom = _ties(design, cells, copies)
-        # A column's bins are judged together, since each shows only a part of its tie.
-        columns = np.arange(design.n_features) if objective.columns is None else objective.columns
-        n_bins = np.bincount(columns)
-        statistics, steps = np.bincount(columns, statistics) / n_bins, np.maximum(n_bins - 1, 1)
-        chance = chdtri(freedom * steps, 0.5 / len(n_bins)) / steps
-        statistics, chance = statistics[columns], chance[columns]
-        # The non-negative garrote: each column's share of signal, if it passes among so many.
-        signal = 1 - chance / np.maximum(statistics, 1e-12)
-        if (n_untied := np.count_nonzero(signal <= 0)) <= allowed:
-            return None
-        # Ties too weak to show one by one still show in their mean.
-        mean = statistics[signal <= 0].mean()
-        signal = np.maximum(signal, max(allowed / n_untied, 1 - freedom / max(mean, 1e-12)))
-        curvature = _curvatures(objective, free)
-        weights = np.zeros(design.width)
-        weights[: len(signal)] = (1 / signal - 1) * curvature[: len(signal)]
-        return cls(free, weights)
+        allowed = max(smallest / _ROWS_PER_FREE_COLUMN / copies, _FEWEST_FREE_COLUMNS)
+        weights = _garrote(objective, cells, free, copies, allowed)
+        if objective.roughness is None:
+            return None if weights is None else cls(free, weights)
+        smoothing = objective.roughness * (_SMOOTHNESS * copies / smallest)
+        return cls(free, smoothing if weights is None else smoothing + sparse.diags_array(weights))
 
     def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        pull = self.weights * self.anchor
+        pull = self._times(self.anchor)
         scale = product(pull, theta) / (product(pull, self.anchor) + 1e-300)
-        gradient = self.weights * (theta - scale * self.anchor)
+        gradient = self._times(theta - scale * self.anchor)
         return float(product(gradient, theta)) / 2, gradient
+
+    def _times(self, vector: np.ndarray) -> np.ndarray:
+        return self.weights * vector if self.weights.ndim == 1 else self.weights @ vector
+
+    def curvature(self, ridge: np.ndarray) -> Any:
+        """Its own and the ridge's, as a diagonal or a sparse matrix."""
+        return self.weights + (ridge if self.weights.ndim == 1 else sparse.diags_array(ridge))
+
+
+def _garrote(
+    objective: Objective, cells: Cells, free: np.ndarray, copies: float, allowed: float
+) -> np.ndarray | None:
+    """Each coefficient's weight, if more than ``allowed`` of them have no tie to the group."""
+    design = objective.design
+    if design.n_features <= allowed:
+        return None
+    statistics, freedom = _ties(design, cells, copies)
+    # A column's bins are judged together, since each shows only a part of its tie.
+    columns = np.arange(design.n_features) if objective.columns is None else objective.columns
+    n_bins = np.bincount(columns)
+    statistics, steps = np.bincount(columns, statistics) / n_bins, np.maximum(n_bins - 1, 1)
+    chance = chdtri(freedom * steps, 0.5 / len(n_bins)) / steps
+    statistics, chance = statistics[columns], chance[columns]
+    # The non-negative garrote: each column's share of signal, if it passes among so many.
+    signal = 1 - chance / np.maximum(statistics, 1e-12)
+    if (n_untied := np.count_nonzero(signal <= 0)) <= allowed:
+        return None
+    # Ties too weak to show one by one still show in their mean.
+    mean = statistics[signal <= 0].mean()
+    signal = np.maximum(signal, max(allowed / n_untied, 1 - freedom / max(mean, 1e-12)))
+    curvature = _curvatures(objective, free)
+    weights = np.zeros(design.width)
+    weights[: len(signal)] = (1 / signal - 1) * curvature[: len(signal)]
+    return weights
 
 
 def _curvatures(objective: Objective, theta: np.ndarray) -> np.ndarray:
