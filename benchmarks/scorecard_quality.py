@@ -19,6 +19,7 @@ from sklearn.metrics import roc_auc_score
 from fairtrain import FairLogisticRegression, FairScorecardClassifier
 
 from .data import REAL, Data
+from .populations import REPORTING
 from .report import save
 from .tasks.fits import fit, optbinning_scorecard
 from .tasks.quality import accuracy_and_gap
@@ -69,6 +70,22 @@ def bounded(split: int) -> Rows:
         yield {"model": repr(model), "accuracy": accuracy, "gap": gap}
 
 
+def simulated(split: int) -> Rows:
+    """At a difference of 0.05, on 10,000 rows of populations that chose no default."""
+    for name, population in REPORTING.items():
+        rows = population.draw(10_000, split), population.reference()
+        train, test = (Data(x.X, x.y, x.groups) for x in rows)
+        found: dict[str, Any] = {"model": name}
+        for label, model in {
+            "linear": FairLogisticRegression(max_difference=0.05),
+            "free": FairScorecardClassifier(max_difference=0.05, keep_trends=False),
+            "trends": FairScorecardClassifier(max_difference=0.05),
+        }.items():
+            figures = accuracy_and_gap(test, fit(model, train).predict(test.X))
+            found |= dict(zip((f"{label} accuracy", f"{label} gap"), figures, strict=True))
+        yield found
+
+
 def outcomes(data: Data, approved: np.ndarray) -> dict[str, float]:
     young, older = (approved[data.groups == group].mean() for group in (0, 1))
     return {
@@ -112,7 +129,7 @@ def ours(ratio: float, train: Data, test: Data) -> dict[str, float]:
 
 
 def main() -> None:
-    studies = {study.__name__: study for study in (unbounded, bounded, lending)}
+    studies = {study.__name__: study for study in (unbounded, bounded, simulated, lending)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", nargs="*", choices=studies, default=list(studies))
     parser.add_argument("--splits", type=int, default=5)

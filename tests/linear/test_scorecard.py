@@ -10,6 +10,7 @@ from matplotlib import pyplot
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.populations import Population
 from fairtrain import (
     FairLogisticRegression,
     FairnessWarning,
@@ -161,6 +162,16 @@ def test_the_bound_reverses_a_proxy_only_without_keep_trends():
     assert reversals(kept) == 0 and reversals(free) > 10
     X, y, _ = applicants(seed=1)
     assert roc_auc_score(y, kept.decision_function(X)) > 0.7
+
+
+def test_the_bins_do_not_learn_a_small_groups_rows():
+    population = Population(4, (0.8, 0.12, 0.05, 0.02, 0.01), "linear", 0.4)
+    new, gaps = population.reference(), []
+    for seed in range(3):
+        rows = population.draw(10_000, seed)
+        model = fitted((rows.X, rows.y, rows.groups), special_values=None, keep_trends=False)
+        gaps.append(parity_difference(new.y, model.predict(new.X), sensitive_features=new.groups))
+    assert np.mean(gaps) < 0.09
 
 
 def test_a_certified_bound_holds_on_new_rows():
