@@ -36,6 +36,7 @@ Model = TypeVar("Model")
 
 # How much of the bound each model of the sequence may use on the rows that it is fitted to.
 _SHARES = (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0)
+_OF_THE_RATE = 0.95  # a model whose ties leave less of a selection_rate is not the one asked for
 
 
 class Limits(Protocol):
@@ -189,6 +190,15 @@ def _fault(attempt: Attempt[Model], share: float, bounds: Bounds, costs: Costs) 
         return "More rows than that share tie for the best score, so nobody could be selected."
     if not bounds.shortfall(free, free, share):
         return ""  # whatever the unconstrained model is worth, the bound did not cause it
+    overall, grouped, unbounded = (
+        _favoured(x, bounds.cutoffs) for x in (counts, tables[0], free[0])
+    )
+    # Ties that the unconstrained model has too are the columns' doing, and not the bound's.
+    if overall < _OF_THE_RATE * (bounds.cutoffs.rate or 0) and grouped < _OF_THE_RATE * unbounded:
+        return (
+            f"The best that met it gave so many rows the same score that only {overall:.1%} could "
+            "get the favourable decision."
+        )
     cost, constant = float(costs.of(counts)), costs.of_best_constant(counts)
     if cost > constant + 1e-12 and not bounds.cutoffs.rank:
         baseline = "a random choice" if costs.fixed_rate else "deciding everyone alike"
@@ -199,6 +209,11 @@ def _fault(attempt: Attempt[Model], share: float, bounds: Bounds, costs: Costs) 
     if (auc := _auc(attempt.log_odds, sample)) < 0.5:
         return f"The best that met it ranked the rows worse than chance, with an AUC of {auc:.3f}."
     return ""
+
+
+def _favoured(counts: np.ndarray, cutoffs: Cutoffs) -> float:
+    """The share of a table's rows that get the favourable decision."""
+    return float(cutoffs.positive_share(counts[..., 1::2].sum() / counts.sum()))
 
 
 def _auc(scores: np.ndarray, sample: Sample) -> float:

@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.populations import Population
 from fairtrain import (
+    BoundNotMetError,
     FairLogisticRegression,
     FairnessWarning,
     FairScorecardClassifier,
@@ -162,6 +163,17 @@ def test_the_bound_reverses_a_proxy_only_without_keep_trends():
     assert reversals(kept) == 0 and reversals(free) > 10
     X, y, _ = applicants(seed=1)
     assert roc_auc_score(y, kept.decision_function(X)) > 0.7
+
+
+def test_ties_do_not_meet_the_bound_by_selecting_fewer():
+    rng, group = np.random.default_rng(0), np.arange(4000) % 2
+    X = np.column_stack([rng.random(4000) < 0.1 + 0.7 * group, np.arange(4000) % 8 < 2])
+    data = X.astype(float), rng.random(4000) < 0.1 + X @ [0.4, 0.3], group
+    policy = {"selection_rate": 0.5, "special_values": None}
+    assert fitted(data, max_difference=1.0, **policy).selection_rate_ > 0.44
+    with pytest.raises(BoundNotMetError, match=r"same score that only 25\.0%") as caught:
+        fitted(data, **policy)
+    assert "keep_trends=False" in caught.value.__notes__[0]
 
 
 def test_the_bins_do_not_learn_a_small_groups_rows():
