@@ -7,11 +7,13 @@ from .boosting import FairCorrectionClassifier, FairGradientBoostingClassifier
 from .causal import CounterfactualResiduals
 from .evaluation import (
     Audit,
+    ChangeAudit,
     Comparison,
     Flips,
     Frontier,
     Proxies,
     audit,
+    audit_change,
     compare,
     fairness_frontier,
     find_proxies,
@@ -33,6 +35,7 @@ from .serving import reasons, to_onnx
 __all__ = [
     "Audit",
     "BoundNotMetError",
+    "ChangeAudit",
     "Comparison",
     "CounterfactualResiduals",
     "CovarianceLogisticRegression",
@@ -52,6 +55,7 @@ __all__ = [
     "RobustLogisticRegression",
     "Sweepable",
     "audit",
+    "audit_change",
     "compare",
     "fairness_frontier",
     "find_proxies",

@@ -1,6 +1,8 @@
 """Audits, frontiers and comparisons of any model, and the pages that record them."""
 
 from .audits.auditing import audit
+from .audits.change import audit_change
+from .audits.change_result import ChangeAudit
 from .audits.flips import Flips, flip_test
 from .audits.proxies import Proxies, find_proxies
 from .audits.result import Audit
@@ -14,6 +16,7 @@ from .searches.ranks import rank_methods
 __all__ = [
     "COLORS",
     "Audit",
+    "ChangeAudit",
     "Comparison",
     "Flips",
     "Frontier",
@@ -21,6 +24,7 @@ __all__ = [
     "Section",
     "as_text",
     "audit",
+    "audit_change",
     "compare",
     "fairness_frontier",
     "find_proxies",

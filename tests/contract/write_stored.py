@@ -35,6 +35,7 @@ def one_of_everything():
         fairtrain.audit(
             y, model.predict(X), y_score=chances, sensitive_features=X.sex, pos_label="approved"
         ),
+        fairtrain.audit_change(model, objects[2], X, y),
         fairtrain.fairness_frontier(model, X, y, n_points=3, cv=2),
         fairtrain.compare({"covariance": model}, X, y, n_points=3, cv=2),
         fairtrain.find_proxies(X, sensitive_columns="sex"),

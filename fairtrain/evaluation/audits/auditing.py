@@ -1,4 +1,4 @@
-"""From any model's or person's decisions to the counts that an ``Audit`` reports on."""
+"""From any model's or person's decisions and scores to the figures that an ``Audit`` reports."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,31 +6,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...data.columns import Column, Label, take_rows
-from ...data.groups import Partition, are_people, intersect
-from ...data.labels import resolve_label, with_label
-from ...data.reader import InputRules, read_sample
-from ...data.sample import Sample
+from ...data.columns import Column, Label
+from ...data.groups import GroupSize, Partition
+from ...data.reader import InputRules
 from ...data.tables import GroupData
-from ...metrics.calibration import calibration_columns, score_bins
 from ...parity.criteria import rates_of
 from ...parity.diagnostics import warn_undefined
-from ...parity.uncertainty import squared_weights, tail_of
+from ...parity.policy import Constraints, Policy
 from ...stored import public
 from ...utils.notices import warn
 from ...utils.parameters import check_flags
-from ..records import group_name, provenance, storable
-from .four_fifths import reference_positions
-from .result import FEWEST_ROWS_IN_A_BIN, Audit
-
-# A curve through every distinct score would hold one point for each person.
-_ROC_GRID = np.linspace(0, 1, 201)
+from ..records import Record, provenance, storable
+from . import scores
+from .reading import Audited, Notes, describe_groups, read_attributes, read_audited, read_notes
+from .requirements import measure
+from .result import Audit
 
 
 @public("fairtrain")
 def audit(
-    y_true: Column,
-    y_pred: Column,
+    y_true: Column | None,
+    y_pred: Column | None = None,
     *,
     sensitive_features: GroupData,
     y_score: Column | None = None,
@@ -43,35 +39,48 @@ def audit(
     intersectional: bool = True,
     missing_groups: str = "raise",
     n_bins: int = 10,
+    constraints: Constraints = None,
+    min_group_size: GroupSize = None,
+    notes: Notes = None,
 ) -> Audit:
-    """Show where a model's, or a person's, decisions are unequal.
+    """Show where a model's, or a person's, decisions or scores are unequal.
 
     Parameters
     ----------
     y_true : array-like of shape (n_samples,) or None
-        The outcomes. With None, only the selection rates and the four-fifths rule are reported.
-    y_pred : array-like of shape (n_samples,)
-        The decisions, as class labels.
+        The outcomes, as class labels or as amounts. With None, no errors are reported.
+    y_pred : array-like of shape (n_samples,), optional
+        The decisions, as class labels; or a regressor's predictions, if ``y_true`` holds amounts.
+        Without decisions, a score on the favourable side of the median counts as selected.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Each row's group. Several columns are reported each alone, and then together.
+        Each row's group. Several columns are reported each alone, and then together, except
+        those that ``constraints`` names only as ``probabilities`` or ``within``.
     y_score : array-like of shape (n_samples,), optional
-        Scores that rise with ``pos_label``. They add AUC, ROC curves and calibration.
+        Scores that rise with ``pos_label``, or predicted amounts. They add means and the gaps at
+        every cut-off; with class labels as outcomes, also AUC, ROC curves and calibration.
     sample_weight : array-like of shape (n_samples,), optional
         Sampling weights of independent rows, whose scale does not change the intervals.
     weights_are_counts : bool, default=False
         Whether a weight of 3 stands for three observed rows instead, as in a table of counts.
     favorable_label : label, optional
-        The decision that a person wants, for the four-fifths rule; ``pos_label`` by default.
+        The decision that a person wants, which every selection rate counts; ``pos_label`` by
+        default. Where there are only scores and amounts, it is ``"high"`` or ``"low"``.
     reference_group : label, or dict from column to label, optional
-        The group to compare with under that rule; by default the best-off one that is not tiny
-        (under 30 rows, and under half as many as the largest group).
+        The group to compare with under the four-fifths rule; by default the best-off one that is
+        not tiny (under 30 rows, and under half as many as the largest group).
     confidence : float or None, default=0.95
         The level of the intervals. With None there are none, and the rule is judged by the
         observed ratios, except for tiny groups.
     intersectional : bool, default=True
         Whether to report the intersections of several columns.
     n_bins : int, default=10
-        The number of calibration bins.
+        The number of calibration bins, which follow the scores' quantiles.
+    constraints : list of Parity, optional
+        Requirements to judge, each by name. One ``within`` a period is also shown over time.
+    min_group_size : int or float, optional
+        Rows, or a share of them. Smaller groups are listed, and left out of every gap and ratio.
+    notes : str, list of str or dict, optional
+        Your own lines for the page and the impact table's file, such as the data's source.
     pos_label, missing_groups
         The shared input rules; see the guide.
 
@@ -81,6 +90,7 @@ def audit(
 
     See Also
     --------
+    audit_change : Two models on the same rows.
     fairness_frontier : What it would cost to close a gap.
 
     Examples
@@ -90,72 +100,84 @@ def audit(
     'not met'
     """
     check_flags(intersectional=intersectional)
-    tail = None if confidence is None else tail_of(confidence)
-    if y_score is not None and y_true is None:
-        raise ValueError("y_score needs y_true: scores are judged against the outcomes.")
+    policy = None if constraints is None else Policy.from_parameters(constraints)
     rules = InputRules(intersectional=False, missing_groups=missing_groups, pos_label=pos_label)
-    inputs = {name: x for name, x in (("y_true", y_true), ("y_score", y_score)) if x is not None}
-    inputs |= {"y_pred": y_pred, "sensitive_features": sensitive_features}
-    sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
-    favorable = sample.pos_label
-    if favorable_label is not None:
-        classes = with_label("favorable_label", favorable_label, sample.classes.tolist())
-        favorable = resolve_label("favorable_label", favorable_label, classes)
-    squares = squared_weights(sample.weight, weights_are_counts)
-    partitions = list(sample.partitions)
-    # Missing groups can leave a single intersection, and so nothing to compare.
-    if intersectional and len(partitions) > 1 and (joint := intersect(partitions)).n_groups > 1:
-        if are_people(joint, sample.weight):
-            warn(f"The groups of {joint.name} are nearly all single people, and are left out.")
-        else:
-            partitions.append(joint)
-    if y_true is not None:
+    if policy is not None:
+        options: dict[str, Any] = {"groupings": policy.groupings, "min_group_size": min_group_size}
+        rules = replace(rules, intersectional=intersectional, **options)
+    inputs = {"y_true": y_true, "y_score": y_score, "y_pred": y_pred}
+    sample, amounts, has_decisions = read_audited(
+        rules, sample_weight, favorable_label, **inputs, sensitive_features=sensitive_features
+    )
+    audited = Audited.of(sample, favorable_label, weights_are_counts, confidence)
+    if not has_decisions:
+        audited = audited.deciding(audited.above_median() == (audited.sign > 0), sample.scores)
+    has_labels = y_true is not None and amounts is None
+    partitions = read_attributes(sample, rules, intersectional)
+    if has_labels:
         warn_undefined(replace(sample, partitions=partitions), rates_of("equalized_odds"))
-    references = reference_positions(partitions, reference_group)
-    records = [
-        _count(part, sample, squares) | {"reference": reference}
-        for part, reference in zip(partitions, references, strict=True)
-    ]
-    if (scores := sample.scores) is not None:
-        bins = score_bins(scores, sample.weight, n_bins)
-        for part, record in zip(partitions, records, strict=True):
-            record["roc"] = _roc_curves(part, sample, scores)
-            record["calibration"] = calibration_columns(
-                part, sample, bins, squares, tail, FEWEST_ROWS_IN_A_BIN
-            )
-    weights = "repeated rows" if weights_are_counts else "sampling weights"
-    settings = {
-        "rows": len(sample.positive),
-        "has_outcomes": y_true is not None,
-        "pos_label": storable(sample.pos_label),
-        "favorable_label": storable(favorable),
-        "confidence": None if confidence is None else float(confidence),
-        "weights": None if sample.weight is None else weights,
+
+    records = describe_groups(partitions, sample.weight, min_group_size, reference_group)
+    for partition, record in zip(partitions, records, strict=True):
+        record |= _count(audited, partition)
+        if sample.scores is not None:
+            record["scores"] = scores.score_figures(audited, partition, record, amounts)
+        if sample.scores is not None and has_labels:
+            record["roc"] = scores.roc_curves(audited, partition)
+            record["calibration"] = scores.calibration(audited, partition, n_bins)
+    requirements = []
+    if policy is not None:
+        policy = _for_these_rows(policy, audited, has_labels, amounts is not None)
+        requirements = [each.record() for each in measure(policy, audited)]
+    settings = audited.settings(confidence) | {
+        "has_outcomes": has_labels,
+        "has_decisions": has_decisions,
+        "min_group_size": storable(min_group_size),
         **provenance(),
     }
-    return Audit(records, settings)
+    warnings = _check_direction(audited, sample.positive if has_labels else amounts, has_decisions)
+    return Audit(records, settings, requirements, read_notes(notes), warnings)
 
 
-def _count(partition: Partition, sample: Sample, squares: np.ndarray | None) -> dict[str, Any]:
-    rows = sample.positive, np.asarray(sample.decisions)
+def _count(audited: Audited, partition: Partition) -> Record:
+    rows, squares = (audited.sample.positive, audited.decisions), audited.squares
+    weight, is_missing = audited.sample.weight, partition.codes == partition.n_groups
     return {
-        "name": partition.name,
-        "labels": [group_name(storable(label)) for label in partition.labels],
-        "table": partition.table(*rows, sample.weight),
+        "table": partition.table(*rows, weight),
         "squares": None if squares is None else partition.table(*rows, squares),
-        "n_missing": int(np.count_nonzero(partition.codes == partition.n_groups)),
+        **({} if weight is None else {"missing_weight": float(weight[is_missing].sum())}),
     }
 
 
-def _roc_curves(partition: Partition, sample: Sample, scores: np.ndarray) -> dict[str, Any]:
-    from sklearn.metrics import auc, roc_curve
+def _for_these_rows(
+    policy: Policy, audited: Audited, has_labels: bool, has_amounts: bool
+) -> Policy:
+    requirements = []
+    for each in policy.requirements:
+        if not has_labels and any(rate.reads_labels for rate in each.bound.rates):
+            raise ValueError(f"The requirement {each.name} needs class labels as y_true.")
+        # A regressor's bound on a difference is at every cut-off, and not only at the median.
+        is_whole = has_amounts and each.cutoffs is None and each.min_ratio is None
+        requirements.append(replace(each, cutoffs="all") if is_whole else each)
+    return Policy(tuple(requirements), audited.favorable_label)
 
-    areas = np.full(partition.n_groups, np.nan)
-    curves = np.full((partition.n_groups, len(_ROC_GRID)), np.nan)
-    order = np.argsort(partition.codes, kind="stable")
-    for group, rows in enumerate(np.split(order, partition.totals().cumsum())[:-1]):
-        positive, weight = sample.positive[rows], take_rows(sample.weight, rows)
-        if positive.any() and not positive.all():
-            alarms, hits, _ = roc_curve(positive, scores[rows], sample_weight=weight)
-            areas[group], curves[group] = auc(alarms, hits), np.interp(_ROC_GRID, alarms, hits)
-    return {"auc": areas, "curves": curves}
+
+def _check_direction(
+    audited: Audited, outcomes: np.ndarray | None, has_decisions: bool
+) -> list[str]:
+    """Warn of scores that fall where they should rise, and return the warning for the page."""
+    if audited.sample.scores is None:
+        return []
+    label = audited.sample.pos_label
+    if outcomes is not None and scores.falls_with(audited, outcomes):
+        lower = f"the outcome is {f'{label!r}' if outcomes.dtype == bool else 'higher'}"
+    elif has_decisions and scores.falls_with(audited, audited.decisions):
+        lower = f"the decision is {label!r}"
+    else:
+        return []
+    warn(
+        message := f"The scores run the wrong way: they are lower where {lower}, so the figures "
+        "that use them are reversed. Pass scores that rise with pos_label, such as the other "
+        "column of predict_proba, or their negative."
+    )
+    return [message]

@@ -150,7 +150,7 @@ def flip_test(
         if isinstance(groups, pd.DataFrame | pd.Series):  # a model may align them with X
             moved = moved.set_axis(groups.index)
         others, change = np.flatnonzero(partition.codes != group), np.zeros_like(before)
-        flipped = take_rows(_with_columns_of(X, own, donors), others), take_rows(moved, others)
+        flipped = take_rows(with_columns_of(X, own, donors), others), take_rows(moved, others)
         change[:, others] = _respond(model, *flipped, classes, pos_label) - before[:, others]
         decision, probability = change
         changes = [abs(decision), decision.clip(min=0), (-decision).clip(min=0), probability]
@@ -177,7 +177,7 @@ def _respond(
     return np.stack([decide(*asked), positive_probability(*asked)])
 
 
-def _with_columns_of(X: Matrix, positions: list[int], donors: np.ndarray) -> Matrix:
+def with_columns_of(X: Matrix, positions: list[int], donors: np.ndarray) -> Matrix:
     """A copy of X whose columns at ``positions`` come from the rows ``donors``, in their types."""
     if not positions:
         return X
@@ -194,5 +194,5 @@ def _with_columns_of(X: Matrix, positions: list[int], donors: np.ndarray) -> Mat
         keep, swap = (sparse.diags_array(mask.astype(X.dtype)) for mask in (~flipped, flipped))
         return X @ keep + (X @ swap)[donors]
     X = X.copy()
-    X[:, positions] = X[donors[0], positions]
+    X[:, positions] = X[:, positions][donors]
     return X

@@ -1,6 +1,7 @@
 """The four-fifths rule, with a third verdict for when the rows cannot tell."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ def reference_positions(partitions: Sequence[Partition], reference: Any) -> list
     """In each partition, the position of the named reference group; None for the best-off."""
     if reference is None:
         return [None] * len(partitions)
+    if not partitions:
+        raise ValueError("reference_group needs known groups; for probabilities, use Parity's own.")
     columns = [part for part in partitions if len(part.columns) == 1]
     by_name = {part.columns[0]: part for part in columns}
     if isinstance(reference, tuple | list) and len(reference) == len(columns):
@@ -49,6 +52,17 @@ def reference_positions(partitions: Sequence[Partition], reference: Any) -> list
         label = named if len(named) > 1 else named[0]
         positions.append(part.labels.index(label) if label in part.labels else None)
     return positions
+
+
+def compared(record: Record) -> Record:
+    """The counts without the groups that are left out."""
+    kept, reference, squares = ~record["left_out"], record["reference"], record["squares"]
+    return record | {
+        "labels": list(compress(record["labels"], kept)),
+        "table": record["table"][kept],
+        "squares": None if squares is None else squares[kept],
+        "reference": None if reference is None else int(kept[:reference].sum()),
+    }
 
 
 def impact_ratios(rate: Rate, record: Record, tail: float | None) -> dict[str, Any]:
@@ -79,6 +93,7 @@ def impact_ratios(rate: Rate, record: Record, tail: float | None) -> dict[str, A
 
 def overall_verdict(rate: Rate, records: Sequence[Record], tail: float | None) -> tuple[str, str]:
     """The verdict on all groups of all attributes, and the reasons for it in words."""
+    records = [each for each in map(compared, records) if len(each["table"]) > 1]
     # Any one comparison can fail the rule, so they share the error. To meet it, all must pass.
     n_comparisons = sum(_candidates(each).sum() * (len(each["table"]) - 1) for each in records)
     failed, alone, unclear, ahead, anyone = [], [], [], [], False

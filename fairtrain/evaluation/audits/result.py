@@ -1,44 +1,37 @@
-"""The tables, verdicts and figures of an audit, all computed from its counts when asked for."""
+"""The result of ``audit``."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ...parity.criteria import COUNT_NAMES, CRITERIA, RATES, Rate, gaps, rates_of
-from ...parity.uncertainty import gap_intervals, rate_interval, tail_of
-from ...utils.notices import listing
+from ...utils.notices import listing, one_at_a_time
 from ...utils.parameters import check_choice
 from ..pages import plots
-from ..pages.report import Report, Section, settings_section
-from ..records import Record, gap_method
-from .four_fifths import impact_ratios, overall_verdict
+from ..pages.report import FilePath, Report, Section, settings_section, write_csv
+from ..records import Record
+from . import impact, page, requirement_tables
+from .four_fifths import overall_verdict
+from .tables import Attribute, favourable_rate, tail_in
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# The mean score of a bin of one or two rows would be those people's own score.
-FEWEST_ROWS_IN_A_BIN = 5
-
-_REJECTION_RATE = Rate("rejection_rate", (1, 0, 1, 0), (1, 1, 1, 1))
 _DECISION_RATES = ("selection_rate", "true_positive_rate", "false_positive_rate")
-_WEIGHT_NOTES = {
-    "repeated rows": (
-        "The weights are taken as counts of observed rows. If they are survey weights, these "
-        "intervals are too narrow."
-    ),
-    "sampling weights": (
-        "The weights are taken as sampling weights of independent rows. The intervals use each "
-        "rate's effective number of rows and are approximate; they do not allow for clustering. "
-        "If they are counts of observed rows, pass weights_are_counts=True."
-    ),
+_TABLES = (
+    *("table", "impact", "gaps", "four_fifths", "requirements", "compared_rates", "within"),
+    *("scores", "cutoffs", "calibration"),
+)
+_NEEDS = {
+    "table": "The groups are known only as probabilities; see requirements and compared_rates.",
+    "scores": "This needs scores; pass y_score to audit.",
+    "roc": "ROC curves and calibration need scores and class labels; pass y_score and y_true.",
 }
 
 
 class Audit(Report):
-    """The result of ``audit``. It holds counts by group, and no rows.
+    """The result of ``audit``. It holds counts and means by group, and no rows.
 
     With one sensitive column, the tables are indexed by group or criterion. With several, the
     index starts with ``attribute``: each column, and then their intersection.
@@ -46,28 +39,49 @@ class Audit(Report):
 
     _title = "Fairness audit"
 
-    def __init__(self, records: list[Record], settings: dict[str, Any]) -> None:
-        self._records = records
-        self.settings = settings
+    def __init__(
+        self,
+        records: list[Record],
+        settings: dict[str, Any],
+        requirements: list[Record],
+        own_notes: list[str],
+        warnings: list[str],
+    ) -> None:
+        self._records, self.settings, self._requirements = records, settings, requirements
+        self._own_notes, self._warnings = own_notes, warnings
 
     def _migrate(self, version: int) -> None:
+        self._requirements, self._own_notes, self._warnings = [], [], []
         for record in self._records:
-            record["format"] = version
+            record |= {"format": version, "left_out": np.zeros(len(record["labels"]), dtype=bool)}
 
     @property
     def table(self) -> pd.DataFrame:
-        """By group: the counts, every rate with its interval (``_low``, ``_high``), and ``auc``."""
-        return self._stack(self._group_table)
+        """By group: the counts, every rate with its interval (``_low``, ``_high``), and ``auc``.
+
+        Where the groups are known only as probabilities, it is ``compared_rates``.
+        """
+        return self._stack(Attribute.rates) if self._records else self.compared_rates
+
+    @property
+    def impact(self) -> pd.DataFrame:
+        """By attribute and group: ``applicants``, ``selected``, the rate, its ratio to the highest.
+
+        Groups under ``min_group_size`` come last, and then the count of the unknown. This is the
+        table that New York City's Local Law 144 asks for.
+        """
+        records = [each.record for each in self._attributes("table")]
+        return impact.impact_table(favourable_rate(self.settings), records)
 
     @property
     def gaps(self) -> pd.DataFrame:
         """By criterion: the ``difference`` and the ``ratio``, with intervals."""
-        return self._stack(self._gap_table)
+        return self._stack(Attribute.gaps)
 
     @property
     def four_fifths(self) -> pd.DataFrame:
         """By group: the rate of ``favorable_label``, its ratio to the reference, the verdict."""
-        return self._stack(self._impact_table)
+        return self._stack(Attribute.four_fifths)
 
     @property
     def four_fifths_verdict(self) -> str:
@@ -76,39 +90,61 @@ class Audit(Report):
         It allows for all comparisons, so a group that is ``"not met"`` alone may not decide it.
         ``notes`` names the groups that do.
         """
-        return overall_verdict(self._favorable_rate, self._records, self._tail)[0]
+        records = [each.record for each in self._attributes("table")]
+        return overall_verdict(favourable_rate(self.settings), records, tail_in(self.settings))[0]
+
+    @property
+    def requirements(self) -> pd.DataFrame:
+        """For each of ``constraints``: limits, gaps, intervals, ``verdict`` and groups left out."""
+        return requirement_tables.overall_table(self._measured())
+
+    @property
+    def compared_rates(self) -> pd.DataFrame:
+        """By requirement, group and rate: the ``value`` that is compared, with its interval."""
+        return requirement_tables.stacked(self._measured(), "rates", ["group", "rate"])
+
+    @property
+    def within(self) -> pd.DataFrame:
+        """By requirement and ``stratum``, such as a month: the gaps and the verdict in it alone."""
+        return requirement_tables.stacked(self._measured(within=True), "strata", ["stratum"])
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        """By group: the mean score, the standardized difference, the share above the median.
+
+        With amounts as outcomes it also has their mean, and the errors.
+        """
+        return self._stack(Attribute.scores, "scores")
+
+    @property
+    def cutoffs(self) -> pd.DataFrame:
+        """By the share of all rows that is selected: the gaps in selection rates."""
+        return self._stack(Attribute.cutoffs, "scores")
 
     @property
     def calibration(self) -> pd.DataFrame:
         """By group and bin of ``y_score``: the observed rate, without bins of under 5 rows."""
-        self._require_scores()
-        return self._stack(self._calibration_table)
+        return self._stack(Attribute.calibration, "roc")
 
     @property
     def notes(self) -> list[str]:
         """What a reader should know before the tables, a short paragraph each."""
-        settings = self.settings
-        verdict, reasons = overall_verdict(self._favorable_rate, self._records, self._tail)
-        notes = [
-            f"{settings['rows']:,} rows. Rates count the label {settings['pos_label']!r}. The "
-            f"four-fifths rule, on the favourable decision {settings['favorable_label']!r}: "
-            f"{verdict}. {reasons}".rstrip()
+        attributes = self._attributes()
+        return [
+            *page.opening(attributes, self.settings),
+            *self._warnings,
+            *requirement_tables.findings(self._requirements),
+            *page.base_rate_notes(attributes),
+            *page.absent_notes(self._records),
+            *self._own_notes,
         ]
-        if self._tail is not None:
-            notes[0] += f" Brackets are {100 * settings['confidence']:g}% intervals."
-            notes += [_WEIGHT_NOTES[settings["weights"]]] if settings["weights"] else []
-        if unequal := [text for each in self._records if (text := self._base_rate_span(each))]:
-            notes.append(
-                f"Base rates differ by {' and by '.join(unequal[:2])}, so no two of demographic "
-                "parity, equalized odds and sufficiency can hold together, unless the decisions "
-                "are perfect or ignore the outcome."
-            )
-        notes += [
-            f"{each['n_missing']:,} rows have no {each['name']} and are left out of its tables."
-            for each in self._records
-            if each["n_missing"]
-        ]
-        return notes
+
+    @one_at_a_time
+    def to_csv(self, path: FilePath, *, table: str = "table") -> None:
+        """Write the table of this name, such as ``"impact"``, which ends with your ``notes``."""
+        check_choice("table", table, _TABLES)
+        found = getattr(self, table)
+        write_csv(impact.with_notes(found, self._own_notes) if table == "impact" else found, path)
 
     def plot(
         self, ax: "Axes | None" = None, *, kind: str = "rates", attribute: Any = None
@@ -118,120 +154,63 @@ class Audit(Report):
         Parameters
         ----------
         ax : matplotlib Axes, optional
-        kind : {"rates", "roc", "calibration"}
-            The last two need ``y_score``.
+        kind : {"rates", "within", "cutoffs", "roc", "calibration"}
+            ``"within"`` needs a requirement with ``within``, and the last three need scores.
         attribute : str, optional
             Which sensitive column, or intersection as in ``"race x sex"``; the first by default.
+            For ``"within"`` it is the name of a requirement.
         """
-        check_choice("kind", kind, ("rates", "roc", "calibration"))
-        names = [record["name"] for record in self._records]
-        if attribute is not None and str(attribute) not in names:
-            raise ValueError(f"attribute must be one of {listing(names)}; got {attribute!r}.")
-        record = self._records[0 if attribute is None else names.index(str(attribute))]
+        check_choice("kind", kind, ("rates", "within", "cutoffs", "roc", "calibration"))
+        if kind == "within":
+            return requirement_tables.draw_strata(ax, _named(self._measured(True), attribute))
+        if kind == "rates" and not self._records:
+            return requirement_tables.draw_estimates(ax, self._requirements)
+        self._attributes({"rates": "table", "cutoffs": "scores"}.get(kind, "roc"))
+        chosen = Attribute(record := _named(self._records, attribute), self.settings)
         if kind == "rates":
-            table = self._group_table(record)
+            table = chosen.rates()
             return plots.draw_rates(ax, table, [rate for rate in _DECISION_RATES if rate in table])
-        self._require_scores()
+        if kind == "cutoffs":
+            return plots.draw_cutoffs(ax, chosen.cutoffs())
         if kind == "roc":
             return plots.draw_roc(ax, record["labels"], record["table"].sum(axis=1), record["roc"])
-        return plots.draw_calibration(ax, self._calibration_table(record))
+        return plots.draw_calibration(ax, chosen.calibration())
 
-    @property
-    def _tail(self) -> float | None:
-        confidence = self.settings["confidence"]
-        return None if confidence is None else tail_of(confidence)
+    def _attributes(self, needed: str | None = None) -> list[Attribute]:
+        if needed and not (self._records and needed in self._records[0]):
+            raise ValueError(_NEEDS[needed if self._records else "table"])
+        return [Attribute(record, self.settings) for record in self._records]
 
-    @property
-    def _favorable_rate(self) -> Rate:
-        is_positive = self.settings["favorable_label"] == self.settings["pos_label"]
-        return RATES["selection_rate"] if is_positive else _REJECTION_RATE
+    def _measured(self, within: bool = False) -> list[Record]:
+        if found := [each for each in self._requirements if each["strata"] or not within]:
+            return found
+        example = 'within="month", ' * within
+        raise ValueError(f"Pass constraints to audit, as in [Parity({example}min_ratio=0.8)].")
 
-    def _require_scores(self) -> None:
-        if "roc" not in self._records[0]:
-            raise ValueError("ROC curves and calibration need scores; pass y_score to audit.")
-
-    def _stack(self, table_of: Callable[[Record], pd.DataFrame]) -> pd.DataFrame:
-        tables = [table_of(record) for record in self._records]
+    def _stack(
+        self, table_of: Callable[[Attribute], pd.DataFrame], needed: str = "table"
+    ) -> pd.DataFrame:
+        tables = [table_of(each) for each in self._attributes(needed)]
         if len(tables) == 1:
             return tables[0]
-        inner = [x if x in ("criterion", "bin") else "group" for x in tables[0].index.names]
+        own = ("criterion", "bin", "share_selected")
+        inner = [name if name in own else "group" for name in tables[0].index.names]
         tables = [table.rename_axis(inner) for table in tables]
         names = [record["name"] for record in self._records]
         return pd.concat(tables, keys=names, names=["attribute", *inner])
 
-    def _group_table(self, record: Record) -> pd.DataFrame:
-        table, has_outcomes = record["table"], self.settings["has_outcomes"]
-        columns = {"count": table.sum(axis=1)}
-        if has_outcomes:
-            columns |= dict(zip(COUNT_NAMES, table.T, strict=True))
-        for name in RATES if has_outcomes else ["selection_rate"]:
-            columns[name] = RATES[name].values(table)
-            if self._tail is not None:
-                limits = rate_interval(RATES[name], table, record["squares"], self._tail)
-                columns[f"{name}_low"], columns[f"{name}_high"] = limits
-        if "roc" in record:
-            columns["auc"] = record["roc"]["auc"]
-        return pd.DataFrame(columns, index=_groups(record))
-
-    def _gap_table(self, record: Record) -> pd.DataFrame:
-        rows, tables, squares = {}, [record["table"]], [record["squares"]]
-        for criterion in CRITERIA if self.settings["has_outcomes"] else ["demographic_parity"]:
-            rates = rates_of(criterion)
-            rows[criterion] = dict(zip(("difference", "ratio"), gaps(tables, rates), strict=True))
-            if self._tail is not None:
-                limits = gap_method(record)(tables, squares, rates, self._tail)
-                names = ("difference_low", "difference_high", "ratio_low", "ratio_high")
-                rows[criterion].update(zip(names, np.array(limits), strict=True))
-        table = pd.DataFrame.from_dict(rows, orient="index", dtype=float).rename_axis("criterion")
-        return table[sorted(table, key=lambda name: name[0])]
-
-    def _impact_table(self, record: Record) -> pd.DataFrame:
-        columns = impact_ratios(self._favorable_rate, record, self._tail)
-        return pd.DataFrame(columns, index=_groups(record))
-
-    def _calibration_table(self, record: Record) -> pd.DataFrame:
-        columns = dict(record["calibration"])
-        levels = [_groups(record).take(columns.pop("group")), columns.pop("bin")]
-        index = pd.MultiIndex.from_arrays(levels, names=[record["name"], "bin"])
-        return pd.DataFrame(columns, index)
-
-    def _base_rate_span(self, record: Record) -> str:
-        """The range of the base rates, if it is more than noise."""
-        rate, table = RATES["base_rate"], record["table"]
-        if not self.settings["has_outcomes"]:
-            return ""
-        if not gap_intervals([table], [record["squares"]], [rate], self._tail or 0.025)[0] > 0:
-            return ""
-        values = rate.values(table)
-        return f"{record['name']} ({np.min(values):.3f} to {np.max(values):.3f})"
-
     def _sections(self) -> list[Section]:
         sections = [Section("Summary", self.notes)]
-        for record in self._records:
-            name, table = record["name"], self._group_table(record)
-            draw = partial(self.plot, attribute=name)
-            # A few narrow tables read better than one of thirty columns.
-            views = [
-                table[[c for c in table if c.removesuffix("_low").removesuffix("_high") in wanted]]
-                for wanted in (
-                    ("count", *COUNT_NAMES, "auc"),
-                    ("base_rate", "selection_rate", "accuracy"),
-                    ("true_positive_rate", "false_positive_rate", "false_negative_rate"),
-                    ("precision", "negative_predictive_value"),
-                )
-            ]
-            sections += [
-                Section(f"Rates by {name}", [draw, *(view for view in views if view.shape[1])]),
-                Section(f"Gaps by {name}", [self._gap_table(record)]),
-                Section(f"Four-fifths rule by {name}", [self._impact_table(record)]),
-            ]
-            if "roc" in record:
-                figures = [partial(draw, kind=kind) for kind in ("roc", "calibration")]
-                note = f"Calibration leaves out bins of under {FEWEST_ROWS_IN_A_BIN} rows."
-                blocks = [*figures, note, self._calibration_table(record)]
-                sections.append(Section(f"Scores by {name}", blocks, in_summary=False))
+        if self._records:
+            sections.append(Section("Impact ratios", [self.impact, impact.METHOD]))
+        sections += requirement_tables.sections(self._requirements)
+        for attribute in self._attributes():
+            sections += page.attribute_sections(attribute, self.plot)
         return [*sections, settings_section(self.settings)]
 
 
-def _groups(record: Record) -> pd.Index:
-    return pd.Index(record["labels"], name=record["name"])
+def _named(records: list[Record], name: Any) -> Record:
+    names = [record["name"] for record in records]
+    if name is not None and str(name) not in names:
+        raise ValueError(f"attribute must be one of {listing(names)}; got {name!r}.")
+    return records[0 if name is None else names.index(str(name))]

@@ -29,8 +29,12 @@ if TYPE_CHECKING:
 MOST_CURVES = 8
 MOST_ROWS = 30
 
+_GAP_LABELS = {"difference": "Largest difference", "ratio": "Smallest ratio"}
 
-def draw_rates(ax: "Axes | None", table: pd.DataFrame, rates: Sequence[str]) -> "Axes":
+
+def draw_rates(
+    ax: "Axes | None", table: pd.DataFrame, rates: Sequence[str], xlabel: str = "Rate"
+) -> "Axes":
     """One row for each group in the index, and in it a point and an interval for each rate."""
     ax = tidy_axes(ax)
     shown = table.iloc[_largest(ax, table["count"].to_numpy(), MOST_ROWS)]
@@ -42,7 +46,7 @@ def draw_rates(ax: "Axes | None", table: pd.DataFrame, rates: Sequence[str]) -> 
         ax.plot(shown[rate], at, linestyle="", markersize=5, label=in_words(rate), **look)
     names = [f"{plain(name)} (n = {n:,.0f})" for name, n in shown["count"].items()]
     _name_rows(ax, names)
-    ax.set(xlim=(-0.02, 1.02), xlabel="Rate")
+    ax.set(xlim=(-0.02, 1.02), xlabel=xlabel)
     ax.set_yticks(rows[1:] - 0.5, minor=True)
     ax.tick_params(axis="y", which="both", length=0)
     ax.grid(False, axis="y")
@@ -89,8 +93,11 @@ def draw_roc(
 def draw_calibration(ax: "Axes | None", table: pd.DataFrame) -> "Axes":
     """``table`` is indexed by group and bin, as ``calibration_by_group`` returns it."""
     ax = tidy_axes(ax)
+    # A rare label's bins all lie near 0.
+    top = min(1.0, 1.1 * table.filter(like="observed_rate").to_numpy().max(initial=0.01))
     if table["mean_score"].between(0, 1).all():
-        ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.7, label="calibrated")
+        top = max(top, table["mean_score"].to_numpy().max(initial=0))
+        ax.plot([0, top], [0, top], color=GREY, linewidth=0.7, label="calibrated")
     groups = list(table.groupby(level=0, sort=False))
     sizes = np.array([bins["count"].sum() for _, bins in groups])
     for position, group in enumerate(_largest(ax, sizes, MOST_CURVES)):
@@ -99,7 +106,45 @@ def draw_calibration(ax: "Axes | None", table: pd.DataFrame) -> "Axes":
             limits = bins["observed_rate_low"], bins["observed_rate_high"]
             ax.vlines(bins["mean_score"], *limits, color=look["color"], alpha=0.4, linewidth=1)
         ax.plot(bins["mean_score"], bins["observed_rate"], markersize=4, label=plain(name), **look)
-    ax.set(xlabel="Mean score", ylabel="Observed rate", ylim=(-0.02, 1.02))
+    ax.set(xlabel="Mean score", ylabel="Observed rate", ylim=(-0.02 * top, 1.02 * top))
+    add_legend(ax)
+    return finished_axes(ax)
+
+
+def draw_cutoffs(ax: "Axes | None", table: pd.DataFrame) -> "Axes":
+    """The difference and the ratio against the index, which is the share that is selected."""
+    ax = tidy_axes(ax)
+    for position, (name, label) in enumerate(_GAP_LABELS.items()):
+        look = series_style(ax, position)
+        if f"{name}_low" in table:
+            limits = table[f"{name}_low"], table[f"{name}_high"]
+            ax.fill_between(table.index, *limits, color=look["color"], alpha=0.2, linewidth=0)
+            add_note(ax, "Bands are the intervals of each cut-off alone")
+        ax.plot(table.index, table[name], markersize=3, label=label.lower(), **look)
+    ax.set(xlim=(0, 1), ylim=(-0.02, 1.02), ylabel="Between the groups' selection rates")
+    ax.set_xlabel("Share of all rows selected")
+    add_legend(ax)
+    return finished_axes(ax)
+
+
+def draw_trend(ax: "Axes | None", table: pd.DataFrame, gap: str, limit: float) -> "Axes":
+    """One gap in each period of the index, beside its limit."""
+    from matplotlib.ticker import FixedFormatter
+
+    ax, at = tidy_axes(ax), np.arange(len(table))
+    if f"{gap}_low" in table:
+        # A ratio to a rate that may be 0 has no upper limit.
+        high = table[f"{gap}_high"].clip(upper=2 * np.fmax(table[gap].max(), 1))
+        ax.vlines(at, table[f"{gap}_low"], high, color=COLORS[0], alpha=0.5, label="interval")
+    ax.plot(at, table[gap], markersize=4, label=gap, **series_style(ax, 0))
+    ax.axhline(limit, color=COLORS[1], linestyle="--", linewidth=1, label=f"limit, {limit:g}")
+    names = [plain(str(name).removesuffix(" 00:00:00"), 16) for name in table.index]
+    # As many labels as fit side by side.
+    step = 1 + len(names) * (2 + max(len(x) for name in names for x in name.split("\n"))) // 80
+    ax.set_xticks(at[::step])
+    ax.xaxis.set_major_formatter(FixedFormatter(names[::step]))
+    ax.tick_params(axis="x", labelsize=small_font(ax))
+    ax.set(xlabel=plain(table.index.name), ylabel=_GAP_LABELS[gap], xlim=(-0.5, len(at) - 0.5))
     add_legend(ax)
     return finished_axes(ax)
 
@@ -114,4 +159,20 @@ def draw_bars(ax: "Axes | None", values: pd.Series, xlabel: str, start: float = 
     _name_rows(ax, [plain(name) for name in values.index])
     ax.grid(False, axis="y")
     ax.set_xlabel(xlabel)
+    return finished_axes(ax)
+
+
+def draw_shares(ax: "Axes | None", table: pd.DataFrame, xlabel: str) -> "Axes":
+    """One row for each of the index, the largest first, and in it a bar for each column."""
+    ax, sizes = tidy_axes(ax), table.max(axis=1).to_numpy()
+    if len(table) > MOST_ROWS:
+        add_note(ax, f"The {MOST_ROWS} largest of {len(table):,}")
+    shown, height = table.iloc[np.argsort(-sizes, kind="stable")[:MOST_ROWS]], 0.7 / table.shape[1]
+    for position, name in enumerate(shown):
+        at = np.arange(len(shown)) - 0.35 + height * (position + 0.5)
+        ax.barh(at, shown[name], height, color=COLORS[position], label=name)
+    _name_rows(ax, [plain(name) for name in shown.index])
+    ax.grid(False, axis="y")
+    ax.set_xlabel(xlabel)
+    add_legend(ax, ncols=2, loc="lower left", bbox_to_anchor=(0, 1))
     return finished_axes(ax)

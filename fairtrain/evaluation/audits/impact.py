@@ -1,0 +1,45 @@
+"""The table of a bias audit under New York City's Local Law 144."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ...parity.criteria import Rate, quotient
+from ..records import Record
+
+LEFT_OUT, UNKNOWN = "under min_group_size", "unknown"
+METHOD = (
+    "The impact ratio is a group's selection rate over the highest, among the groups that are not "
+    "left out. It takes no account of chance; the four-fifths tables do, and their reference is "
+    "the named group, or the best-off one that is not tiny."
+)
+
+
+def impact_table(rate: Rate, records: Sequence[Record]) -> pd.DataFrame:
+    """For each attribute: its groups, then those that are left out, then the unknown."""
+    parts = []
+    for record in records:
+        table, left_out = record["table"], record["left_out"]
+        values = rate.values(table)
+        highest = np.full(len(values), values[~left_out].max(initial=0))
+        columns = {
+            "attribute": record["name"],
+            "group": pd.Series(record["labels"], dtype=object),
+            "applicants": rate.trials(table),
+            "selected": rate.events(table),
+            "selection_rate": values,
+            "impact_ratio": np.where(left_out, np.nan, quotient(values, highest)),
+            "note": np.where(left_out, LEFT_OUT, ""),
+        }
+        unknown = {"attribute": record["name"], "group": f"({UNKNOWN})", "note": UNKNOWN}
+        unknown["applicants"] = record.get("missing_weight", record["n_missing"])
+        parts += [pd.DataFrame(columns).iloc[np.argsort(left_out, kind="stable")]]
+        parts += [pd.DataFrame([unknown])]
+    return pd.concat(parts).set_index(["attribute", "group"])
+
+
+def with_notes(table: pd.DataFrame, notes: Sequence[str]) -> pd.DataFrame:
+    """The table with a line for each note below it, so that a published file carries them."""
+    lines = [pd.DataFrame([{"attribute": "note", "note": note}]) for note in notes]
+    return pd.concat([table.reset_index(), *lines], ignore_index=True)
