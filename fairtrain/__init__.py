@@ -3,7 +3,11 @@
 __version__ = "0.1.0"
 
 from .base.sweeps import Sweepable
-from .boosting import FairCorrectionClassifier, FairGradientBoostingClassifier
+from .boosting import (
+    FairCorrectionClassifier,
+    FairGradientBoostingClassifier,
+    FairGradientBoostingRegressor,
+)
 from .causal import CounterfactualResiduals
 from .evaluation import (
     Audit,
@@ -41,6 +45,7 @@ __all__ = [
     "CovarianceLogisticRegression",
     "FairCorrectionClassifier",
     "FairGradientBoostingClassifier",
+    "FairGradientBoostingRegressor",
     "FairLinearRegression",
     "FairLogisticRegression",
     "FairScorecardClassifier",

@@ -2,9 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
 from sklearn.base import RegressorMixin
 
 from ..data.reader import InputRules
+from ..data.sample import Sample
+from ..optimize.deviance import Deviance
+from ..parity.bounds import Bounds
+from ..parity.diagnostics import chance_advice
 from ..parity.score_policy import ScorePolicy
 from ..utils.notices import warn
 from .bounded_learner import BoundedLearner
@@ -27,14 +32,22 @@ class BoundedRegressor(RegressorMixin, BoundedLearner):
         return replace(super()._rules, regression=True)
 
 
-def warn_if_little_is_explained(reached: float, free: float, is_constant: bool, hint: str) -> None:
-    """``reached`` and ``free`` are the shares of the loss explained with and without the bound."""
-    alike = "The model gives every row the same prediction. " * is_constant
+def warn_if_little_is_explained(
+    loss: Deviance,
+    sample: Sample,
+    scores: np.ndarray,
+    unconstrained: np.ndarray,
+    bounds: Bounds,
+    hint: str = "",
+) -> None:
+    """Warn if the bound leaves under a tenth of the gain, or if all rows get one prediction."""
+    reached, free = (loss.explained(x, sample) for x in (scores, unconstrained))
+    alike = "The model gives every row the same prediction. " * bool(np.ptp(scores) == 0)
     if free > 0.001 and reached < free / 10:
         warn(
             f"{alike}The bound leaves under a tenth of what the unconstrained model explains: "
             f"{reached:.3f} of the loss, against {free:.3f}. "
-            + (hint or "Loosen it, merge small groups, or add columns that tell tied rows apart.")
+            + (hint or chance_advice(sample, bounds) or "Loosen it, or add other features.")
         )
     elif alike:
         warn(alike + (hint or "The features explain next to nothing of y."))

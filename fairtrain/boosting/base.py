@@ -7,7 +7,7 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 
 from ..base.bounded import meet_bound
-from ..base.bounded_learner import BoundedClassifier
+from ..base.bounded_learner import BoundedClassifier, BoundedLearner
 from ..data.sample import Sample
 from ..data.schema import Schema
 from ..data.tables import Table
@@ -20,7 +20,7 @@ from .training import Corrected, CorrectedTraining
 from .trees import import_lightgbm
 
 
-class CorrectedClassifier(BoundedClassifier):
+class CorrectedLearner(BoundedLearner):
     """A model of the labels plus corrections, which meet the bound out of fold."""
 
     def _check_parameters(self) -> None:
@@ -44,6 +44,8 @@ class CorrectedClassifier(BoundedClassifier):
         sample, held_out = set_aside(sample.with_originals(), self.confidence, random)
         return expanded(sample), held_out, bounds
 
+
+class CorrectedClassifier(CorrectedLearner, BoundedClassifier):
     def _meet_bound(self, prepared: CorrectedTraining[Labels], schema: Schema) -> Corrected[Labels]:
         """Solve and check, and store all but the model itself."""
         bounds = self._policy().on(prepared.sample)

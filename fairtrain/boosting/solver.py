@@ -15,7 +15,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from ..data.design import Design
-from ..optimize.objective import LogLoss, Objective
+from ..optimize.objective import Loss, Objective
 from ..optimize.rate_solver import RateSolver
 from ..parity.constraints import Constraint, Gap, tightened, violation
 from ..parity.costs import Costs
@@ -24,6 +24,7 @@ from .contrasts import Compared, compared_by, contrasts
 from .corrections import grow_corrections
 from .counts import n_observations
 from .folds import Folds
+from .transport import grow_transport
 from .trees import Ensemble
 
 _DRIFT_TAIL = 0.5  # for two groups, this allows two thirds of a standard error
@@ -76,7 +77,9 @@ class Mixture:
 class CorrectionSolver(Generic[Labels]):
     """Grows the corrections when they are first needed, and mixes them for any limits."""
 
-    def __init__(self, folds: Folds, labels: Labels, costs: Costs, cutoffs: Cutoffs) -> None:
+    def __init__(
+        self, folds: Folds, labels: Labels, costs: Costs, cutoffs: Cutoffs, loss: Loss
+    ) -> None:
         self.folds, self.labels, self.cutoffs, self.sample = folds, labels, cutoffs, folds.sample
         held, log_odds = (
             self.sample.take(np.concatenate(folds.parts)),
@@ -86,7 +89,7 @@ class CorrectionSolver(Generic[Labels]):
         self.free_tables = cutoffs.tables(held, log_odds)
         if cutoffs.rate is not None:
             costs = costs.at_fixed_rate(cutoffs.decision(log_odds, held.weight))
-        self.costs = costs
+        self.costs, self.loss = costs, loss
         self._corrections: dict[Compared, list[list[Ensemble]]] = {}
         self._solvers: dict[tuple[Compared, tuple[int, ...], float], RateSolver] = {}
 
@@ -160,19 +163,41 @@ class CorrectionSolver(Generic[Labels]):
                 best, rank = other, other_rank
         if best.scale >= _FAINT_SCALE or self.costs.fixed_rate:
             return best
-        offset = LogLoss().best_constant(self.held, self.costs.weights(self.held))
-        constant = replace(best, scale=0.0, offset=offset, weights=0 * best.weights)
+        constant = replace(best, scale=0.0, offset=self._constant, weights=0 * best.weights)
         return constant if self._rank(constraints, constant) <= rank else best
 
     def _rank(self, constraints: Sequence[Constraint], mixture: Mixture) -> tuple[float, float]:
         """On the held rows: the violation, and the share that is lost of the free model's gain."""
         tables = self._held_tables(mixture)
-        counts, free = tables[0].sum(axis=0), self.costs.of(self.free_tables[0].sum(axis=0))
-        gain = max(self.costs.of_best_constant(counts) - free, 1e-3)
-        return max(float(violation(constraints, tables)), 0), (self.costs.of(counts) - free) / gain
+        if self.cutoffs.rank:
+            cost, (free, constant) = self._mean_loss(self.held_log_odds(mixture)), self._losses
+        else:
+            counts = tables[0].sum(axis=0)
+            cost, free = (
+                float(self.costs.of(x)) for x in (counts, self.free_tables[0].sum(axis=0))
+            )
+            constant = self.costs.of_best_constant(counts)
+        gain = max(constant - free, 1e-3)
+        return max(float(violation(constraints, tables)), 0), (cost - free) / gain
+
+    @cached_property
+    def _constant(self) -> float:
+        return self.loss.best_constant(self.held, self.costs.weights(self.held))
+
+    @cached_property
+    def _losses(self) -> tuple[float, float]:
+        """Those of the unconstrained model and of the best constant."""
+        free = self.folds.out_of_fold(self.labels.log_odds)
+        return self._mean_loss(free), self._mean_loss(np.full(len(free), self._constant))
+
+    def _mean_loss(self, scores: np.ndarray) -> float:
+        losses = self.loss.by_row(scores, self.held)[0]
+        return float(np.average(losses, weights=self.costs.weights(self.held)))
 
     def _mixture(self, constraints: Sequence[Constraint], temperature: float) -> Mixture:
         compared = compared_by(constraints, self.sample)
+        if compared not in self._corrections:
+            self._corrections[compared] = self._grow(constraints)
         columns = self._columns(compared)
         used, weights = np.flatnonzero(np.ptp(columns, axis=0) > 1e-9), np.zeros(columns.shape[1])
         while True:
@@ -188,11 +213,25 @@ class CorrectionSolver(Generic[Labels]):
                 return Mixture(self._corrections[compared], float(weights[0]), offset, weights[1:])
             used = np.delete(used, found.argmin())
 
+    def _grow(self, constraints: Sequence[Constraint]) -> list[list[Ensemble]]:
+        sample, labels, cutoffs = self.sample, self.labels, self.cutoffs
+        wanted = list(contrasts(compared_by(constraints, sample), self.free_tables))
+        grown = grow_corrections(self.folds, labels.chances, wanted)
+        further = [x for x in constraints if x.partition >= len(sample.partitions)]
+        strata = {(partition, stratum) for partition, _, stratum in compared_by(further, sample)}
+        if not (ranked := [k for k, x in enumerate(wanted) if (x.partition, x.stratum) in strata]):
+            return grown
+        shares = cutoffs.further_shares
+        if sample.target is None:
+            counts = self.free_tables[0].sum(axis=0)
+            shares = np.append(shares, counts[1::2].sum() / counts.sum())
+        shifts = [[fold[k] for k in ranked] for fold in grown]
+        wanted = [wanted[k] for k in ranked]
+        more = grow_transport(self.folds, labels.log_odds, wanted, shifts, shares)
+        return [first + second for first, second in zip(grown, more, strict=True)]
+
     def _columns(self, compared: Compared) -> np.ndarray:
-        """The held rows' log-odds and corrections. The first use grows those."""
-        if compared not in self._corrections:
-            wanted = list(contrasts(compared, self.free_tables))
-            self._corrections[compared] = grow_corrections(self.folds, self.labels.chances, wanted)
+        """The held rows' log-odds and corrections."""
         outputs = [[x.output for x in fold] for fold in self._corrections[compared]]
         by_column = self.labels.log_odds, *zip(*outputs, strict=True)
         return np.column_stack([self.folds.out_of_fold(column) for column in by_column])
@@ -200,7 +239,9 @@ class CorrectionSolver(Generic[Labels]):
     def _solver(self, columns: np.ndarray, temperature: float) -> RateSolver:
         design = Design(np.ascontiguousarray(columns), None, True, self.held)
         weight = self.costs.weights(self.held)
-        objective = Objective(design, 1.0 if weight is None else 1 / weight.mean(), self.costs)
+        objective = Objective(
+            design, 1.0 if weight is None else 1 / weight.mean(), self.costs, self.loss
+        )
         # With so few coefficients, a low temperature does not overfit many rows.
         smoothing = temperature * float(np.clip(13 / np.sqrt(len(self.held)), 0.05, 0.3))
         return RateSolver(
@@ -221,8 +262,9 @@ class CorrectionSolver(Generic[Labels]):
     def _tables_of_mean(self, mixture: Mixture) -> list[np.ndarray]:
         """The held rows' tables, moved by what taking the folds' mean changes on all rows."""
         scores = self._by_fold(mixture)
+        cutoffs = self.cutoffs.pinned(self.held_log_odds(mixture), self.held)
         of_mean, *by_fold = (
-            self.cutoffs.tables(self.sample, x) for x in (np.mean(scores, axis=0), *scores)
+            cutoffs.tables(self.sample, x) for x in (np.mean(scores, axis=0), *scores)
         )
         of_lottery = [np.mean(tables, axis=0) for tables in zip(*by_fold, strict=True)]
         tables = zip(self._held_tables(mixture), of_mean, of_lottery, strict=True)

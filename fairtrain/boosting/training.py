@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import ClassVar, Generic
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from ..base.bounded import Attempt
 from ..data.sample import Sample
+from ..optimize.objective import LogLoss, Loss
 from ..parity.bounds import Bounds
 from ..parity.costs import Costs
 from .counts import n_observations
@@ -79,6 +80,7 @@ class CorrectedTraining(ABC, Generic[Labels]):
     rows: TreeRows
     schedule: Schedule
     fit_labels: Callable[[Folds], Labels]
+    loss: Loss = field(default_factory=LogLoss, kw_only=True)
 
     def __post_init__(self) -> None:
         self.solver = self._solver(self.schedule)
@@ -112,7 +114,9 @@ class CorrectedTraining(ABC, Generic[Labels]):
     def _solver(self, schedule: Schedule) -> CorrectionSolver[Labels]:
         folds = Folds(self.rows, self.sample.outcomes, self.bounds.rates, schedule)
         labels = self.fit_labels(folds)
-        return CorrectionSolver(folds, labels, self.costs_of(labels), self.bounds.cutoffs)
+        return CorrectionSolver(
+            folds, labels, self.costs_of(labels), self.bounds.cutoffs, self.loss
+        )
 
     @cached_property
     def _without_folds(self) -> CorrectionSolver[Labels]:

@@ -153,6 +153,8 @@ class Grower:
             output[part] = values
         if parameters["objective"] == "binary":
             output = logit(np.clip(output, 1e-300, 1 - 1e-16))
+        elif parameters["objective"] != "l2":
+            output = np.log(np.maximum(output, 1e-300))
         return Ensemble(booster.model_to_string(), best, parameters["learning_rate"], output)
 
 

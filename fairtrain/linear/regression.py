@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.bounded import Attempt, meet_bound
+from ..base.bounded import meet_bound
 from ..base.bounded_regressor import FAINT_SPREAD, BoundedRegressor, warn_if_little_is_explained
 from ..data.columns import Column, Columns
 from ..data.design import Design, linear_scores
@@ -42,12 +42,6 @@ class LeastSquaresTraining(LinearTraining):
     def _log_odds(self, fit: RateFit, features: Features) -> np.ndarray:
         predictions = linear_scores(features, *self.coefficients(fit.theta))
         return (predictions - self.loss.origin) / self.loss.unit
-
-    def warn_if_useless(self, met: Attempt[RateFit], hint: str) -> None:
-        assert met.log_odds is not None
-        scores = met.log_odds, self.solver.design.scores(self.solver.free.theta)
-        reached, free = (self.loss.explained(x, self.sample) for x in scores)
-        warn_if_little_is_explained(reached, free, not np.ptp(met.log_odds), hint)
 
 
 @dataclass(repr=False, eq=False)
@@ -164,7 +158,9 @@ class FairLinearRegression(BoundedRegressor, LinearModel):
         """Solve, check and store: the rest of ``fit``."""
         bounds, hint = self._policy().on(prepared.sample), prepared.rows.penalty_advice()
         met = meet_bound(prepared, bounds, self.confidence, hint)
-        prepared.warn_if_useless(met, hint)
+        assert met.log_odds is not None
+        free = prepared.solver.design.scores(prepared.solver.free.theta)
+        warn_if_little_is_explained(prepared.loss, met.sample, met.log_odds, free, bounds, hint)
         self._remember(prepared.sample, prepared.rows.schema)
         self.coef_, self.intercept_ = prepared.coefficients(met.model.theta)
         self._store_iterations(met.model.n_iter, met.model.converged)

@@ -5,7 +5,7 @@ cut-off is number 0. A list of tables has one for each partition at each cut-off
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -107,6 +107,12 @@ class Cutoffs:
         edges = np.searchsorted(above, np.arange(N_WINDOWS + 1) / N_WINDOWS)
         windows = [(min(a, b - 1), b) for a, b in pairwise(edges)]
         return cuts[[a + row[a:b].argmax() for row in differences for a, b in windows]]
+
+    def pinned(self, scores: np.ndarray, sample: Sample) -> "Cutoffs":
+        """With the scans fixed at the shares where these scores are worst, to compare others."""
+        worst = self._worst(scores, sample, Cells(sample)) if self.scans else ()
+        shares = [np.average(self.sign * (scores - x) > 0, weights=sample.weight) for x in worst]
+        return replace(self, shares=(*self.shares, *shares), scans=())
 
     def selected(
         self, scores: np.ndarray, sample: Sample, cells: Cells, cuts: np.ndarray | None = None

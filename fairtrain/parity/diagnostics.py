@@ -20,6 +20,7 @@ from .criteria import RATES, Rate, extremes, gaps, quotient
 from .uncertainty import effective_table, squared_weights
 
 _LOOSEN = "Loosen the bound, or merge small groups."
+_MEAN_KS = 0.87  # the mean of Kolmogorov's distribution
 _KNOWN_TAIL = 0.01  # how often rows of known group refuse a model that is right at its bound
 
 
@@ -134,6 +135,8 @@ def likely_cause(
     """Why no good model meets the bound, and the setting that helps."""
     if sample.target is None and (advice := cutoff_advice(unconstrained[0], costs)):
         return advice
+    if advice := chance_advice(sample, bounds):
+        return advice
     found = [x for bound in bounds.bounds for x, _ in _small_groups(sample, tables, bound)]
     if small := dict.fromkeys(label for labels in found for label in labels):
         return (
@@ -141,6 +144,28 @@ def likely_cause(
             "out with min_group_size, or loosen it."
         )
     return "The features cannot rank the rows well and meet this bound too. Loosen it."
+
+
+def chance_advice(sample: Sample, bounds: Bounds) -> str:
+    """Advice if groups with one distribution of scores would, on these rows, break a bound."""
+    weight = sample.weight if sample.weight is not None and are_repeats(sample.weight) else None
+    for bound in bounds.bounds:
+        for x in dict.fromkeys(
+            replace(x, partition=x.partition % len(sample.partitions))
+            for x in bound.comparisons
+            if x.is_scanned
+        ):
+            partition = sample.partitions[x.partition]
+            sizes = x.rate.trials(partition.table(sample.positive, sample.positive, weight))
+            groups = sorted((g for g in x.groups or () if sizes[g] > 0), key=sizes.__getitem__)[:2]
+            chance = _MEAN_KS * float(np.sqrt((1 / sizes[groups]).sum()))
+            if bound.max_difference is not None and chance > bound.max_difference:
+                return (
+                    f"The group {partition.labels[groups[0]]!r} has {sizes[groups[0]]:,.0f} rows "
+                    f"that count, so chance alone gives a gap of about {min(chance, 1):.2f} at "
+                    "some cut-off. Allow that much, merge small groups, or set min_group_size."
+                )
+    return ""
 
 
 def cutoff_advice(unconstrained: np.ndarray, costs: Costs) -> str:

@@ -1,0 +1,115 @@
+"""Corrections for further cut-offs: trees that move each group's scores to common quantiles.
+
+A shift closes a gap at one cut-off only. The best score that does not see the group adds, for each
+contrast, its expected slope given x times a multiplier that varies with the score. Damped Newton
+steps find those multipliers on the held rows, at a few quantiles. That map reads the score, which
+a tree cannot, so trees are fitted to its result; and then again, to mend what they missed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..data.sample import Sample
+from ..optimize.convex import sample_rows
+from ..optimize.moving_cutoffs import rough_quantiles, sigmoid
+from .contrasts import Contrast
+from .folds import Folds
+from .trees import Ensemble, Grower, Tick
+
+_STAGES = 2
+_ROUNDS, _LEARNING_RATE = 25, 0.4
+_STEPS, _STEP_LENGTH = 8, 0.6
+_LONGEST_MOVE = 0.4
+_DAMPING = 0.05
+_SMOOTHING = 0.15
+_MOST_ROWS = 30_000
+
+
+@dataclass(frozen=True)
+class Move:
+    """One step of the map: each contrast's multiplier at some rising scores, the ``knots``."""
+
+    knots: np.ndarray
+    multipliers: np.ndarray
+
+    @classmethod
+    def toward_parity(
+        cls,
+        scores: np.ndarray,
+        slopes: np.ndarray,
+        expected: np.ndarray,
+        weight: np.ndarray,
+        shares: np.ndarray,
+    ) -> Self:
+        """``slopes`` has a row for each contrast, from the real groups; ``expected``, from x."""
+        spread = weight @ np.abs(scores - weight @ scores) + 1e-9
+        temperature = _SMOOTHING * spread
+        knots = np.unique(rough_quantiles(scores, weight, shares))
+        soft, density = sigmoid((scores - knots[:, None]) / temperature)
+        gaps = soft @ (slopes * weight).T
+        # A move at one knot changes the gaps there by as much as the rows near it reveal the group.
+        effects = np.array([(expected * x) @ expected.T for x in density * weight / temperature])
+        damping = _DAMPING * effects.mean(axis=0).diagonal() + 1e-9 / spread
+        multipliers = -_STEP_LENGTH * np.linalg.solve(effects + np.diag(damping), gaps[..., None])
+        moves = np.einsum("kci,kcd,kdi->k", multipliers, effects, multipliers)
+        sizes = np.sqrt(moves * temperature / (density @ weight)) / (_LONGEST_MOVE * spread)
+        return cls(knots, (multipliers[..., 0] / np.maximum(sizes, 1)[:, None]).T)
+
+    def apply(self, scores: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        pairs = zip(expected, self.multipliers, strict=True)
+        return sum((x * np.interp(scores, self.knots, values) for x, values in pairs), scores)
+
+
+def grow_transport(
+    folds: Folds,
+    scores: Sequence[np.ndarray],
+    wanted: Sequence[Contrast],
+    corrections: Sequence[Sequence[Ensemble]],
+    shares: np.ndarray,
+) -> list[list[Ensemble]]:
+    """For each fold, trees toward parity where these shares of the rows lie above the cut-off.
+
+    ``scores`` are each fold's model of the labels, and ``corrections`` its trees for ``wanted``.
+    """
+    sample, is_monotone = folds.sample, folds.rows.is_monotone
+    expected = [np.array([x.output for x in fold]) for fold in corrections]
+    some = sample_rows(sum(map(len, folds.parts)), _MOST_ROWS)
+    held = sample.take(np.concatenate(folds.parts)[some])
+    slopes = np.array([_real_slopes(contrast, held) for contrast in wanted])
+    on_held = np.ascontiguousarray(folds.out_of_fold([x.T for x in expected])[some].T)
+    mass = held.weighted(np.ones(len(held)))
+    weight = None if sample.weight is None else sample.weight / sample.weight.mean()
+    grown: list[list[Ensemble]] = [[] for _ in scores]
+    current = list(scores)
+
+    def in_fold(k: int, grower: Grower, tick: Tick) -> None:
+        target = current[k]
+        for move in moves:
+            target = move.apply(target, expected[k])
+        start = np.zeros(len(target))
+        if not is_monotone:
+            columns = np.array([start + 1, scores[k], *expected[k], *(x.output for x in grown[k])])
+            gram = sample.weighted(columns) @ columns.T
+            start = np.linalg.lstsq(gram, sample.weighted(columns) @ target)[0] @ columns
+        leaves = max(grower.parameters["num_leaves"], 8)
+        settings = {"objective": "l2", "num_leaves": leaves, "learning_rate": _LEARNING_RATE}
+        grown[k].append(grower.grow(target - start, weight, _ROUNDS, None, tick, **settings))
+        current[k] = start + grown[k][-1].output
+
+    for _ in range(_STAGES):
+        moved, moves = folds.out_of_fold(current)[some], []
+        for _ in range(_STEPS):
+            moves.append(Move.toward_parity(moved, slopes, on_held, mass / mass.sum(), shares))
+            moved = moves[-1].apply(moved, on_held)
+        folds.map(in_fold, _ROUNDS * len(folds), "Cut-offs")
+    return grown
+
+
+def _real_slopes(contrast: Contrast, sample: Sample) -> np.ndarray:
+    """How each row's decision moves the contrast. They sum to 0, so equal scores have no gap."""
+    partition, labels = sample.partitions[contrast.partition], sample.positive.view(np.int8)
+    inside, stratum = (partition.share_in(x) * 1.0 for x in (contrast.groups, contrast.stratum))
+    return inside * contrast.inside[labels] + (stratum - inside) * contrast.outside[labels]
