@@ -96,7 +96,7 @@ def grow_transport(
             start = np.linalg.lstsq(gram, sample.weighted(columns) @ target)[0] @ columns
         leaves = max(grower.parameters["num_leaves"], 8)
         settings = {"objective": "l2", "num_leaves": leaves, "learning_rate": _LEARNING_RATE}
-        grown[k].append(grower.grow(target - start, weight, _ROUNDS, None, tick, **settings))
+        grown[k].append(grower.grow(target - start, weight, _ROUNDS, None, tick, None, **settings))
         current[k] = start + grown[k][-1].output
 
     for _ in range(_STAGES):

@@ -38,6 +38,7 @@ class Subject:
         return answers(self.fit(X, y, groups, sample_weight, **parameters), X, groups)
 
 
+FEW_TREES = {"n_estimators": 20, "learning_rate": 0.1}
 SOFT = {"n_prototypes": 4, "assignment": "soft", "fairness_weight": 0.2}
 SUBJECTS = [
     Subject(fairtrain.CovarianceLogisticRegression),
@@ -47,7 +48,8 @@ SUBJECTS = [
     Subject(fairtrain.FairLinearRegression, {"max_difference": 0.15}),
     Subject(fairtrain.RobustLogisticRegression, {"min_group_share": 0.9}),
     Subject(fairtrain.LipschitzLogisticRegression),
-    Subject(fairtrain.FairGradientBoostingClassifier, {"n_estimators": 20, "learning_rate": 0.1}),
+    Subject(fairtrain.FairGradientBoostingClassifier, FEW_TREES),
+    Subject(fairtrain.FairGradientBoostingRegressor, {**FEW_TREES, "max_difference": 0.1}),
     Subject(fairtrain.FairCorrectionClassifier),
     Subject(fairtrain.LearnedFairRepresentation, SOFT, "SoftRepresentation"),
     Subject(fairtrain.LearnedFairRepresentation),
@@ -61,11 +63,15 @@ SUBJECTS = [
 
 GROUPLESS = ["RobustLogisticRegression", "LipschitzLogisticRegression"]
 RESIDUALS = ["CounterfactualResiduals"]
-REGRESSORS = ["FairLinearRegression"]
+REGRESSORS = ["FairLinearRegression", "FairGradientBoostingRegressor"]
 RANDOMISED = ["GroupThresholdClassifier", "ReductionClassifier"]
 COVARIANCE = ["CovarianceLogisticRegression", "MinimumCovarianceLogisticRegression"]
 BOUNDED = ["FairLogisticRegression", "FairScorecardClassifier", "FairGradientBoostingClassifier"]
-CORRECTED = ["FairGradientBoostingClassifier", "FairCorrectionClassifier"]
+CORRECTED = [
+    "FairGradientBoostingClassifier",
+    "FairCorrectionClassifier",
+    "FairGradientBoostingRegressor",
+]
 UNBOUNDED = ["ReweighingClassifier", "RelabelingClassifier", "SoftRepresentation"]
 NO_BOUND = [*GROUPLESS, *RESIDUALS, *UNBOUNDED, "ColumnDropClassifier"]
 

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn.utils.estimator_checks import check_estimator
 
-from tests.contract.subjects import SUBJECTS, exemption
+from tests.contract.subjects import REGRESSORS, SUBJECTS, exemption
 
 # The checks that need what some estimators are exempt from.
 NEEDS = {
@@ -60,6 +60,8 @@ def test_estimator_checks(subject):
     model = globals()[subject.kind.__name__](**subject.settings)
     if subject.name == "ReductionClassifier":
         model.set_params(max_iter=1)  # the checks fit it about a hundred times
+    if subject.name in REGRESSORS:
+        model.set_params(max_difference=0.3)  # their few dozen rows differ that much by chance
     results = check_estimator(model, expected_failed_checks=exempt, on_fail=None)
     failed = {x["check_name"]: repr(x["exception"]) for x in results if x["status"] == "failed"}
     assert not failed, "\n".join(f"{name}: {error[:400]}" for name, error in failed.items())
