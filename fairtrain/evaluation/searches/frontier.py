@@ -49,7 +49,8 @@ class Frontier(Report):
         record = self._record
         scoring, counts = record["settings"]["scoring"], record["tables"]["test"].sum(axis=1)[:, -1]
         base_rate = np.fmax.reduce(RATES["base_rate"].values(counts))
-        name = scoring.replace("()", "") if scoring != "accuracy()" else "accuracy_score"
+        renamed = {"accuracy()": "accuracy_score", "<lambda>()": "custom_score"}
+        name = renamed.get(scoring, scoring.removesuffix("()"))
         record |= {
             "format": version,
             "scores": {name: scoring if scoring in FROM_TABLE else record["scores"]},
