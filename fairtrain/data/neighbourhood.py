@@ -28,6 +28,8 @@ _MOST_ROWS, _MOST_COLUMNS = 100_000, 300  # more rows would show only ties too w
 _BINS, _PRIOR_ROWS = 32, 10
 _FAINT = 0.01  # of a group's variance; a column that explains less is of no use to the optimiser
 _SIGNIFICANT = 3.0  # standard errors
+_LESS_FOR_BENDS = 1.5  # they are two tests with two sides each, and real ones are plain to see
+_SUSPICIOUS = 1.5  # enough to blame a column, once the columns together show a direct tie
 _DIRECT = 0.3  # the share of a tie that may be direct; real features all have a little of that
 _BENT = 0.05  # the same for the share of a mean's variation that is not linear
 
@@ -63,7 +65,7 @@ class _Tie:
         (bend, error), (square, square_error) = self._bend(values), self._bend(values**2)
         evidence = [_SIGNIFICANT * implied * (implied > 1)]
         if bend @ bend > _BENT * slope**2 * (self.centred @ self.centred):
-            evidence.append(np.abs(bend / error).max())
+            evidence.append(np.abs(bend / error).max() - _LESS_FOR_BENDS)
         # A wholly direct tie adds slope^2 times the squared probability to the mean square.
         if square[0] / self.scale_of_square > _DIRECT * slope**2:
             evidence.append(abs(square[0] / square_error[0]))
@@ -117,11 +119,19 @@ def _tied_directly(X: Any, positions: list[int], partition: EstimatedPartition) 
         evidence = np.array([tie.directness(column) for column in columns.T])
         is_direct |= evidence > _SIGNIFICANT
         gram, products = columns.T @ columns, tie.centred @ columns
-        while evidence[~is_direct].any():
-            weights = np.linalg.lstsq(gram * np.outer(~is_direct, ~is_direct), products)[0]
+        # Chance ties would add up to a direct one.
+        is_tied = products > _SIGNIFICANT * tie.centred.std() * np.sqrt(gram.diagonal())
+        while (used := is_tied & ~is_direct).any():
+            weights = np.linalg.lstsq(gram * np.outer(used, used), products)[0]
             if tie.directness(columns @ weights) <= _SIGNIFICANT:
                 break
-            is_direct[np.where(is_direct, 0, evidence).argmax()] = True
+            if (evidence * used).max() < _SUSPICIOUS:
+                raise BoundNotMetError(
+                    "The columns together follow the groups' probabilities more closely than a tie "
+                    "through the group could explain, and no one of them shows it. So fit cannot "
+                    "tell whether a model meets the bound. Drop those that describe a place."
+                )
+            is_direct[(evidence * used).argmax()] = True
     return [position for position, is_one in zip(positions, is_direct, strict=True) if is_one]
 
 
