@@ -1,5 +1,6 @@
 """What the bounded learners share as estimators: the policy's parameters, and its report."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -31,10 +32,7 @@ class BoundedLearner(Learner):
 
     @property
     def _rules(self) -> InputRules:
-        columns = self.sensitive_columns, self.use_sensitive_columns
-        groups = self.intersectional, self.missing_groups
-        policy = self.min_group_size, self._policy().groupings
-        return InputRules(*columns, *groups, getattr(self, "pos_label", None), *policy)
+        return replace(super()._rules, groupings=self._policy().groupings)
 
     def _read_for_policy(
         self, X: Table, sample_weight: ArrayLike | None, has_signs: bool = False, **inputs: Any

@@ -75,7 +75,8 @@ class Learner(BaseEstimator):
     def _rules(self) -> InputRules:
         """A learner that lacks one of these parameters says here what holds instead."""
         columns = self.sensitive_columns, self.use_sensitive_columns
-        return InputRules(*columns, self.intersectional, self.missing_groups, self.pos_label)
+        groups = self.intersectional, self.missing_groups
+        return InputRules(*columns, *groups, getattr(self, "pos_label", None), self.min_group_size)
 
     def _read(
         self,
@@ -95,6 +96,9 @@ class Learner(BaseEstimator):
         if names is not None and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         self._group_columns = [list(partition.columns) for partition in sample.partitions]
+        if self._rules.min_group_size is not None:
+            small = (label for part in sample.partitions for label, _ in part.left_out)
+            self.left_out_groups_ = list(dict.fromkeys(small))
         if len(sample.classes):
             self.classes_, self.pos_label_ = sample.classes, sample.pos_label
 

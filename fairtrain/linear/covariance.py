@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..base.learner import NEEDS_GROUPS
 from ..data.columns import Column, Columns, Label
+from ..data.groups import GroupSize
 from ..data.schema import encoded_names
 from ..data.tables import GroupData, Table
 from ..exceptions import BoundNotMetError
@@ -86,6 +87,9 @@ class CovarianceLogisticRegression(LinearClassifier):
     tol : float, default=1e-9
         Stop when this share of the objective is left to gain.
     max_iter : int, default=500
+    min_group_size : int or float, optional
+        Rows, or a share of them. Smaller groups stay in the loss and out of the gap, and are listed
+        in ``left_out_groups_``.
     sensitive_columns, use_sensitive_columns, intersectional, missing_groups, pos_label
         The input rules that all learners share; see the guide.
 
@@ -138,6 +142,7 @@ class CovarianceLogisticRegression(LinearClassifier):
     use_sensitive_columns: bool = False
     intersectional: bool = True
     missing_groups: str = "raise"
+    min_group_size: GroupSize = None
     pos_label: Label = None
 
     def prepare(

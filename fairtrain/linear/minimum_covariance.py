@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..base.learner import NEEDS_GROUPS
 from ..data.columns import Column, Columns, Label
+from ..data.groups import GroupSize
 from ..data.labels import resolve_label
 from ..data.tables import GroupData, Table
 from ..parity.costs import ClassWeight, Costs
@@ -47,6 +48,9 @@ class MinimumCovarianceLogisticRegression(LinearClassifier):
     C, class_weight, fit_intercept, tol, max_iter
         The inverse L2 penalty, the classes' weights in the loss, the intercept, and the solver's
         relative tolerance and limit.
+    min_group_size : int or float, optional
+        Rows, or a share of them. Smaller groups stay in the loss and out of the gap, and are listed
+        in ``left_out_groups_``.
     sensitive_columns, use_sensitive_columns, intersectional, missing_groups, pos_label
         The input rules that all learners share; see the guide.
 
@@ -96,6 +100,7 @@ class MinimumCovarianceLogisticRegression(LinearClassifier):
     use_sensitive_columns: bool = False
     intersectional: bool = True
     missing_groups: str = "raise"
+    min_group_size: GroupSize = None
     pos_label: Label = None
 
     def prepare(

@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from ..base.classifier import binary
 from ..base.learner import NEEDS_GROUPS, Learner, accuracy_given_groups, fit_transform_given_groups
 from ..data.columns import Column, Columns, Label
+from ..data.groups import GroupSize
 from ..data.schema import encoded_names
 from ..data.standardised import Standardised
 from ..data.tables import GroupData, Table
@@ -85,6 +86,9 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
     tol : float, default=0.003
         Soft only: a run ends when ten iterations lower the objective by less than this many
         prediction weights. Below 20,000 distinct rows, the tolerance shrinks in proportion.
+    min_group_size : int or float, optional
+        Rows, or a share of them. Smaller groups stay in the loss and out of the gap, and are listed
+        in ``left_out_groups_``.
     sensitive_columns, use_sensitive_columns, intersectional, missing_groups, pos_label
         The input rules that all learners share; see the guide.
     random_state : int, RandomState or None, default=0
@@ -166,6 +170,7 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
     use_sensitive_columns: bool = False
     intersectional: bool = True
     missing_groups: str = "raise"
+    min_group_size: GroupSize = None
     pos_label: Label = None
     random_state: Seed = 0
     progress: bool = True

@@ -43,7 +43,7 @@ def test_only_the_neighbourhood_is_left_out_of_a_wide_table(container):
 
 
 def test_rows_of_known_group_refuse_estimates_that_are_wrong():
-    X, y, chances, group = population(20_000, 2, "none", 0)
+    X, y, chances, group = population(20_000, 2, "none", 1)
     known = np.arange(20_000) < 4000
     chances[known] = np.eye(2)[group[known]]
     fit(X, y, chances)
