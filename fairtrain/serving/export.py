@@ -54,6 +54,8 @@ def to_onnx(model: BaseEstimator) -> Any:
         is_infinite = graph.add("Equal", graph.add("Abs", features.numeric), np.inf)
         scores = graph.refusing(scores, is_infinite, "The input contains infinity")
     if is_regressor(model):
+        if getattr(model, "_has_log_link", False):
+            scores = graph.add("Exp", scores)
         return graph.model(type(model).__name__, {"prediction": (scores, float)}, {})
     return _classifier(graph, model, scores)
 

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..boosting import FairGradientBoostingClassifier
+from ..boosting import FairGradientBoostingClassifier, FairGradientBoostingRegressor
 from ..data.features import Features
 from ..linear.base import LinearModel
 from ..linear.scorecard import FairScorecardClassifier
@@ -43,7 +43,7 @@ def score_of(model: Any, caller: str) -> Score:
     if isinstance(model, LinearModel):
         model._check_fitted()
         return LinearScore(model._schema, model.coef_.ravel(), np.asarray(model.intercept_).item())
-    if isinstance(model, FairGradientBoostingClassifier):
+    if isinstance(model, FairGradientBoostingClassifier | FairGradientBoostingRegressor):
         model._check_fitted()
         return TreeScore(model._schema, model._model, model._n_threads)
     advice = ""

@@ -81,7 +81,16 @@ def test_a_selection_rate_among_tied_scores(kind):
     assert_served_alike(model, X)
 
 
-@pytest.mark.parametrize("model", [fairtrain.FairLinearRegression(max_difference=0.1)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        fairtrain.FairLinearRegression(max_difference=0.1),
+        *(
+            fairtrain.FairGradientBoostingRegressor(max_difference=0.1, loss=loss, n_estimators=60)
+            for loss in ("squared_error", "gamma")
+        ),
+    ],
+)
 def test_a_regressor_gives_its_predictions(model):
     X, y, male = loans()
     model.fit(X, X["income"] / 10 + y, sensitive_features=male)
