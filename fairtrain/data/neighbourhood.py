@@ -25,7 +25,7 @@ from .schema import column_name, feature_positions
 from .tables import columns_at
 
 _MOST_ROWS, _MOST_COLUMNS = 100_000, 300  # more rows would show only ties too weak to matter
-_BINS, _PRIOR_ROWS = 32, 10
+_BINS, _PRIOR_ROWS, _FEWEST_ROWS = 32, 10, 50
 _FAINT = 0.01  # of a group's variance; a column that explains less is of no use to the optimiser
 _SIGNIFICANT = 3.0  # standard errors
 _LESS_FOR_BENDS = 1.5  # they are two tests with two sides each, and real ones are plain to see
@@ -52,15 +52,17 @@ class _Tie:
         mean = probabilities[:, group].mean()
         centred, width = probabilities[:, group] - mean, probabilities.shape[1]
         q, r = np.linalg.qr(np.column_stack([probabilities, centred**2, centred**3]))
-        explained = centred.var() / (mean * (1 - mean))
+        explained = centred.var() / (mean * (1 - mean) + 1e-300)
         return cls(centred, explained, q[:, :width], q[:, width:], r.item(width, width))
 
     def directness(self, values: np.ndarray) -> float:
         """The evidence of a direct tie in standard errors, or 0 if it would be a slight one."""
+        if not self.explained:
+            return 0.0
         values = values - values.mean()
         slope = values @ self.centred / (self.centred @ self.centred)
         implied = slope**2 * self.centred.var() / (values.var() + 1e-300) / self.explained
-        if implied < _FAINT or abs(self.scale_of_square) < 1e-6:  # all groups may be known
+        if implied < _FAINT or abs(self.scale_of_square) < 1e-6:  # two values show no bend
             return 0.0
         (bend, error), (square, square_error) = self._bend(values), self._bend(values**2)
         evidence = [_SIGNIFICANT * implied * (implied > 1)]
@@ -105,7 +107,11 @@ def without_neighbourhood(sample: Sample) -> Sample:
 
 def _tied_directly(X: Any, positions: list[int], partition: EstimatedPartition) -> list[int]:
     """Those that show it alone, and then the likeliest, until the rest do not show it together."""
-    rows = np.flatnonzero(partition.codes < partition.n_groups)
+    # Rows of known group may be unlike the others, and serve as a check instead.
+    is_known = partition.known().codes < partition.n_groups
+    rows = np.flatnonzero((partition.codes < partition.n_groups) & ~is_known)
+    if len(rows) < _FEWEST_ROWS:
+        return []
     rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
     X, probabilities = take_rows(X, rows), partition.probabilities[rows]
     positions = _most_tied(X, positions, probabilities)

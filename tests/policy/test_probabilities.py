@@ -44,12 +44,11 @@ def test_only_the_neighbourhood_is_left_out_of_a_wide_table(container):
 
 def test_rows_of_known_group_refuse_estimates_that_are_wrong():
     X, y, chances, group = population(20_000, 2, "none", 1)
-    known = np.arange(20_000) < 4000
+    known = np.arange(20_000) < 1000
     chances[known] = np.eye(2)[group[known]]
     fit(X, y, chances)
-    X.loc[known & (group == 1), "x2"] -= 1
-    X.loc[~known, "x2"] += 0.6 * group[~known]
-    with pytest.raises(BoundNotMetError, match=r"cannot tell.*4,000 rows of known group"):
+    X.loc[known & (group == 1), "x0"] -= 0.8
+    with pytest.raises(BoundNotMetError, match=r"cannot tell.*1,000 rows of known group"):
         fit(X, y, chances)
 
 
