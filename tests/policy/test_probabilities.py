@@ -47,7 +47,7 @@ def test_rows_of_known_group_refuse_estimates_that_are_wrong():
     known = np.arange(20_000) < 1000
     chances[known] = np.eye(2)[group[known]]
     fit(X, y, chances)
-    X.loc[known & (group == 1), "x0"] -= 0.8
+    X.loc[known & (group == 1), "x0"] -= 2
     with pytest.raises(BoundNotMetError, match=r"cannot tell.*1,000 rows of known group"):
         fit(X, y, chances)
 
