@@ -14,10 +14,6 @@ from ..parity.score_policy import ScorePolicy
 from ..utils.notices import warn
 from .bounded_learner import BoundedLearner
 
-# Scores with less spread, in the loss's own unit, explain under a millionth of it. Their order
-# would still count in full, so a regressor returns an exact constant in their place.
-FAINT_SPREAD = 1e-3
-
 
 class BoundedRegressor(RegressorMixin, BoundedLearner):
     """Its parameters are those of ``FairLinearRegression``, up to ``confidence``."""

@@ -19,7 +19,8 @@ from ..optimize.objective import Loss, Objective
 from ..optimize.rate_solver import RateSolver
 from ..parity.constraints import Constraint, Gap, tightened, violation
 from ..parity.costs import Costs
-from ..parity.cutoffs import Cutoffs
+from ..parity.cutoffs import FAINT_SPREAD, Cutoffs
+from ..parity.diagnostics import is_hopeless
 from .contrasts import Compared, compared_by, contrasts
 from .corrections import grow_corrections
 from .counts import n_observations
@@ -155,15 +156,17 @@ class CorrectionSolver(Generic[Labels]):
         rank = self._rank(constraints, best)
         # With one or two multipliers, only tied scores defeat the search, and they cost all gain.
         suspect = _SUSPECT_LOSS if len(best.weights) > 2 else 0.99
-        for temperature in _RESTARTS:
+        for temperature in () if is_hopeless(self.held, constraints) else _RESTARTS:
             if rank <= (0, suspect):
                 break
             other = self._mixture(constraints, temperature)
             if (other_rank := self._rank(constraints, other)) < rank:
                 best, rank = other, other_rank
+        constant = replace(best, scale=0.0, offset=self._constant, weights=0 * best.weights)
+        if self.cutoffs.rank and self.held_log_odds(best).std() < FAINT_SPREAD:
+            return constant
         if best.scale >= _FAINT_SCALE or self.costs.fixed_rate:
             return best
-        constant = replace(best, scale=0.0, offset=self._constant, weights=0 * best.weights)
         return constant if self._rank(constraints, constant) <= rank else best
 
     def _rank(self, constraints: Sequence[Constraint], mixture: Mixture) -> tuple[float, float]:

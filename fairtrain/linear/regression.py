@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.bounded import meet_bound
-from ..base.bounded_regressor import FAINT_SPREAD, BoundedRegressor, warn_if_little_is_explained
+from ..base.bounded_regressor import BoundedRegressor, warn_if_little_is_explained
 from ..data.columns import Column, Columns
 from ..data.design import Design, linear_scores
 from ..data.features import Features
@@ -18,6 +18,7 @@ from ..optimize.objective import Objective
 from ..optimize.order import Order
 from ..optimize.rate_solver import RateFit, RateSolver
 from ..parity.certify import set_aside
+from ..parity.cutoffs import FAINT_SPREAD
 from ..parity.policy import Constraints
 from ..utils.parameters import Seed, check_integer, check_number
 from .base import LinearModel, LinearRows

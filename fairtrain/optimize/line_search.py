@@ -21,6 +21,8 @@ from .objective import Objective
 _MOST_COUNTS = 60_000  # steps times cells that one search tabulates, which stays in cache
 _GRID_ROWS, _GRID_STEPS = 1e5, (3, 24)  # steps times rows in one round of a grid, and its limits
 
+_SCANNED_STEPS = 4  # each takes a sort, and a finer grid found no better models
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -109,6 +111,8 @@ class LineSearch:
         """Evenly spaced steps, and as many again around the best of them."""
         scores, change = self.design.scores(theta), self.design.scores(direction)
         n_steps, rounds = int(np.clip(_GRID_ROWS / len(scores), *_GRID_STEPS)), []
+        if self.tally.cutoffs.scans:
+            n_steps = min(n_steps, _SCANNED_STEPS)
         for _ in range(2):
             width = (high - low) / n_steps
             steps = low + width * (np.arange(n_steps) + 0.5)

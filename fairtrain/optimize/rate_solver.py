@@ -14,6 +14,7 @@ import numpy as np
 from ..parity.cells import Cells
 from ..parity.constraints import Constraint, tightened
 from ..parity.cutoffs import Cutoffs
+from ..parity.diagnostics import is_hopeless
 from .calibration import Calibration
 from .convex import solve_convex
 from .line_search import LineSearch, RankedModel, Tally
@@ -94,7 +95,8 @@ class RateSolver:
         problem, smooth = self._first_optimum(constraints)
         n_iter, converged = self.free.n_iter, self.free.converged
         target = search.rank(smooth.theta, smooth.point.details.hard).cost + _ACCEPTABLE_LOSS
-        for stage, share in enumerate(_ANNEALING + _RESTARTS):
+        stages = (1,) if is_hopeless(self.design.sample, constraints) else _ANNEALING + _RESTARTS
+        for stage, share in enumerate(stages):
             is_restart = stage >= len(_ANNEALING)
             if is_restart and not best.violation:
                 break

@@ -95,11 +95,14 @@ class Bound:
         stated = ", ".join(f"{name}={limit:.4g}" for name, limit in self.stated.items())
         return f"{stated} on {' and '.join(rate.name for rate in self.rates)}{self.scope}"
 
-    def sweep(self, unconstrained: Tables, n_points: int) -> tuple[str, list[float]]:
+    def sweep(
+        self, unconstrained: Tables, n_points: int, noise: float = 0.0
+    ) -> tuple[str, list[float]]:
         """The limit that the user set, and values for it from no constraint to a tight one.
 
         The first allows anything, and the others divide the distance from the unconstrained gap to
-        parity evenly. They stop short of exact parity, which often only a constant meets.
+        parity evenly. They stop short of exact parity, which often only a constant meets, and of
+        the gap that is ``noise``.
         """
         difference, ratio = self.gaps(unconstrained)
         if self.max_difference is None:
@@ -108,4 +111,5 @@ class Bound:
         else:
             start = float(np.nan_to_num(difference, nan=1.0))
             name, free, stop = "max_difference", 1.0, min(0.005, start / n_points)
+            stop = max(stop, min(noise, start / 2))
         return name, [free, *(float(f"{x:.4g}") for x in np.linspace(start, stop, n_points)[1:])]

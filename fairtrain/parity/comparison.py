@@ -9,6 +9,8 @@ import numpy as np
 from .criteria import Rate, extremes, quotient
 from .intervals import best_case_gaps, pair_limits, worst_case_gaps
 
+_MEAN_KS = 0.87  # the mean of Kolmogorov's distribution
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -46,6 +48,14 @@ class Comparison:
         else:
             low, high = values[..., self.reference], np.fmax.reduce(values[..., self.others], -1)
         return high - low, quotient(low, high)
+
+    def chance_gap(self, table: np.ndarray) -> float:
+        """The largest difference at any cut-off that the two smallest groups show by chance.
+
+        That is its mean if their scores have one distribution. The table must count rows.
+        """
+        trials = self.among(self.rate.trials(table))
+        return min(_MEAN_KS * float(np.sqrt((1 / np.sort(trials[trials > 0])[:2]).sum())), 1.0)
 
     def worst_case_gaps(self, table: np.ndarray, tail: float) -> tuple[float, float]:
         """An upper limit of the difference and a lower limit of the ratio.

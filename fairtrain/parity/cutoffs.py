@@ -19,6 +19,9 @@ from .comparison import Comparison
 N_WINDOWS = 12
 # Rounding can give identical rows slightly different scores; a cut never falls between such rows.
 TIE = 1e-9
+# Scores with less spread explain under a millionth of the loss, and many would pass for ties. Their
+# order still counts in full, so a learner returns an exact constant in their place.
+FAINT_SPREAD = 1e-3
 _MOST_COUNTS = 2**21  # cut-offs times cells that a scan tabulates at once
 
 

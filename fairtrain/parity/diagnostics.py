@@ -13,14 +13,13 @@ from ..exceptions import BoundNotMetError
 from ..utils.notices import listing, warn
 from .bound import Bound
 from .bounds import Bounds
-from .comparison import worst_gaps
-from .constraints import Tables
+from .comparison import Comparison, worst_gaps
+from .constraints import Constraint, Difference, Tables
 from .costs import Costs
 from .criteria import RATES, Rate, extremes, gaps, quotient
 from .uncertainty import effective_table, squared_weights
 
 _LOOSEN = "Loosen the bound, or merge small groups."
-_MEAN_KS = 0.87  # the mean of Kolmogorov's distribution
 _KNOWN_TAIL = 0.01  # how often rows of known group refuse a model that is right at its bound
 
 
@@ -148,24 +147,36 @@ def likely_cause(
 
 def chance_advice(sample: Sample, bounds: Bounds) -> str:
     """Advice if groups with one distribution of scores would, on these rows, break a bound."""
-    weight = sample.weight if sample.weight is not None and are_repeats(sample.weight) else None
     for bound in bounds.bounds:
-        for x in dict.fromkeys(
-            replace(x, partition=x.partition % len(sample.partitions))
-            for x in bound.comparisons
-            if x.is_scanned
-        ):
-            partition = sample.partitions[x.partition]
-            sizes = x.rate.trials(partition.table(sample.positive, sample.positive, weight))
-            groups = sorted((g for g in x.groups or () if sizes[g] > 0), key=sizes.__getitem__)[:2]
-            chance = _MEAN_KS * float(np.sqrt((1 / sizes[groups]).sum()))
-            if bound.max_difference is not None and chance > bound.max_difference:
-                return (
-                    f"The group {partition.labels[groups[0]]!r} has {sizes[groups[0]]:,.0f} rows "
-                    f"that count, so chance alone gives a gap of about {min(chance, 1):.2f} at "
-                    "some cut-off. Allow that much, merge small groups, or set min_group_size."
-                )
+        gap, label, n_rows = noisiest_scan(sample, bound.comparisons)
+        if gap > bound.stated.get("max_difference", 1):
+            return (
+                f"The group {label!r} has {n_rows:,.0f} rows that count, so chance alone gives a "
+                f"gap of about {gap:.2f} at some cut-off. Allow that much, merge small groups, or "
+                "set min_group_size."
+            )
     return ""
+
+
+def is_hopeless(sample: Sample, constraints: Sequence[Constraint]) -> bool:
+    """Whether a limit at every cut-off is under half of chance's gap, which no search repays."""
+    gaps = [x for x in constraints if isinstance(x, Difference) and x.is_scanned]
+    by_limit = {x.limit: [y for y in gaps if y.limit == x.limit] for x in gaps}
+    return any(noisiest_scan(sample, scans)[0] > 2 * limit for limit, scans in by_limit.items())
+
+
+def noisiest_scan(sample: Sample, comparisons: Sequence[Comparison]) -> tuple[float, Label, float]:
+    """The largest ``chance_gap`` of those at every cut-off, with its smallest group's rows."""
+    weight = sample.weight if sample.weight is not None and are_repeats(sample.weight) else None
+    tables = replace(sample, weight=weight).tables(sample.positive)
+    found: list[tuple[float, Label, float]] = [(0.0, None, 0.0)]
+    for x in filter(lambda x: x.is_scanned, comparisons):
+        number = x.partition % len(tables)
+        partition, table = sample.partitions[number], tables[number]
+        trials = x.rate.trials(table)
+        group = min(x.groups or (), key=lambda group: trials[group] or np.inf)
+        found.append((x.chance_gap(table), partition.labels[group], trials[group]))
+    return max(found, key=lambda entry: entry[0])
 
 
 def cutoff_advice(unconstrained: np.ndarray, costs: Costs) -> str:

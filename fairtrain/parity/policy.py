@@ -17,6 +17,7 @@ from .comparison import Comparison
 from .costs import Costs
 from .criteria import RATES, Criterion, Rate, is_symmetric
 from .cutoffs import N_WINDOWS, Cutoffs
+from .diagnostics import noisiest_scan
 from .requirement import Parity
 
 Constraints: TypeAlias = Parity | Sequence[Parity] | None
@@ -143,10 +144,14 @@ class Policy:
         distance from parity, and one point is the policy as it was stated.
         """
         bounds = self.on(sample).bounds
+        # At every cut-off, little but a constant meets a limit under what chance alone gives.
+        noises = [noisiest_scan(sample, x.comparisons)[0] for x in bounds]
         if self.is_short_form:
-            return bounds[0].sweep(unconstrained, n_points)
+            return bounds[0].sweep(unconstrained, n_points, noises[0])
         start = max(x.share_used(unconstrained) for x in bounds) or 1.0
-        multiples = np.linspace(start, min(start / n_points, 0.5), n_points)
+        floor = max(x / (y.max_difference or 1) for x, y in zip(noises, bounds, strict=True))
+        stop = max(min(start / n_points, 0.5), min(floor, start / 2))
+        multiples = np.linspace(start, stop, n_points)
         if start > 1:
             multiples[1 + np.abs(multiples[1:] - 1).argmin()] = 1
         multiples[0] = np.inf
