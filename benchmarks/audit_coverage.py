@@ -118,7 +118,7 @@ CASES = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("cases", nargs="*", default=list(CASES))
     arguments = parser.parse_args()
     for name in arguments.cases:
@@ -129,7 +129,7 @@ def main() -> None:
             }
         )
         print(f"{name}: mean {found.mean():.3f}, lowest {found.min():.3f} for {found.idxmin()}")
-        print("   ", found.groupby(level=0).min().round(3).to_dict(), flush=True)
+        print("   ", found.groupby(level=0).mean().round(3).to_dict(), flush=True)
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ def test_the_first_lines_say_what_was_found():
         "the candidate does better, and its AUC is lower"
     )
     assert "rises for sex 'f'" in (text := " ".join(change.notes))
-    assert "leans more on 'income'. It leans less on 'debt', 'job'" in text
+    assert "leans more on 'income'. The candidate leans less on 'debt', 'job'" in text
     assert change.notes[-1] == "For the committee"
     assert (
         "does worse, and its AUC is higher"
@@ -171,6 +171,16 @@ def test_counts_equal_repeated_rows():
     )
     for name in ("table", "groups", "requirements"):
         pd.testing.assert_frame_equal(getattr(counted, name), getattr(repeated, name), atol=1e-3)
+
+
+def test_two_estimates_are_one_requirement():
+    chance = np.where(SEX == "f", 0.8, 0.2 * 2 / 3)
+    options = {"constraints": Parity(probabilities=["f", "m"], min_ratio=0.9), "favorable_label": 0}
+    groups = pd.DataFrame({"f": chance, "m": 1 - chance})
+    change = audit_change(CURRENT, CANDIDATE, X, Y, sensitive_features=groups, **options)
+    assert "The current model fails the requirement" in change.verdict
+    assert change.verdict.endswith("rests on estimates.")
+    assert all(name.endswith("estimate)") for name in change.groups.index.unique("attribute"))
 
 
 def test_bad_input_names_its_cause():

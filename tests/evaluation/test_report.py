@@ -12,7 +12,15 @@ import pytest
 from matplotlib.figure import Figure
 from sklearn.linear_model import LogisticRegression
 
-from fairtrain import audit, compare, fairness_frontier, find_proxies, flip_test
+from fairtrain import (
+    Parity,
+    audit,
+    audit_change,
+    compare,
+    fairness_frontier,
+    find_proxies,
+    flip_test,
+)
 
 NAMES = ["<script>alert(1)</script>", "$x^2$", "=1+1", r"$\frac$", "_private", "東京", "long " * 60]
 rng = np.random.default_rng(0)
@@ -37,6 +45,15 @@ class ByGroup:
 
 RESULTS = {
     "audit": lambda: audit(Y, SCORES > 0.5, sensitive_features=GROUPS, y_score=SCORES),
+    "monitoring": lambda: audit(
+        None,
+        y_score=SCORES,
+        sensitive_features=pd.DataFrame({"g": GROUPS, "$t$": GROUPS[::-1].to_numpy()}),
+        constraints=Parity(within="$t$"),
+    ),
+    "change": lambda: audit_change(
+        ByGroup(), LogisticRegression().fit(X, Y), X, Y, sensitive_features=GROUPS
+    ),
     "frontier": chosen_frontier,
     "compare": lambda: compare(
         dict.fromkeys(NAMES, LogisticRegression()), X, Y, sensitive_features=GROUPS, cv=2
@@ -79,6 +96,7 @@ def test_pages_are_self_contained_and_names_stay_text(kind, tmp_path):
     assert page.text.count("\n") < 3000  # aggregates, not 1,400 rows
     if kind != "frontier":
         assert all(name in page.text_in_figures() for name in NAMES[1:3])
+    if kind not in ("frontier", "change"):
         result.to_csv(tmp_path / "table.csv")
         with open(tmp_path / "table.csv", encoding="utf-8-sig", newline="") as file:
             cells = {cell for row in csv.reader(file) for cell in row}

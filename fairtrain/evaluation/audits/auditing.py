@@ -13,6 +13,7 @@ from ...data.tables import GroupData
 from ...parity.criteria import rates_of
 from ...parity.diagnostics import warn_undefined
 from ...parity.policy import Constraints, Policy
+from ...parity.score_policy import ScorePolicy
 from ...stored import public
 from ...utils.notices import warn
 from ...utils.parameters import check_flags
@@ -76,7 +77,8 @@ def audit(
     n_bins : int, default=10
         The number of calibration bins, which follow the scores' quantiles.
     constraints : list of Parity, optional
-        Requirements to judge, each by name. One ``within`` a period is also shown over time.
+        Requirements to judge, each by name. One ``within`` a period is also shown over time. With
+        amounts as outcomes they mean what they do to a regressor: by default, every cut-off.
     min_group_size : int or float, optional
         Rows, or a share of them. Smaller groups are listed, and left out of every gap and ratio.
     notes : str, list of str or dict, optional
@@ -127,7 +129,10 @@ def audit(
             record["calibration"] = scores.calibration(audited, partition, n_bins)
     requirements = []
     if policy is not None:
-        policy = _for_these_rows(policy, audited, has_labels, amounts is not None)
+        if amounts is None:
+            policy = _for_decisions(policy, audited, has_labels)
+        else:
+            policy = ScorePolicy.read(constraints, None, favorable_label)
         requirements = [each.record() for each in measure(policy, audited)]
     settings = audited.settings(confidence) | {
         "has_outcomes": has_labels,
@@ -149,17 +154,11 @@ def _count(audited: Audited, partition: Partition) -> Record:
     }
 
 
-def _for_these_rows(
-    policy: Policy, audited: Audited, has_labels: bool, has_amounts: bool
-) -> Policy:
-    requirements = []
+def _for_decisions(policy: Policy, audited: Audited, has_labels: bool) -> Policy:
     for each in policy.requirements:
         if not has_labels and any(rate.reads_labels for rate in each.bound.rates):
             raise ValueError(f"The requirement {each.name} needs class labels as y_true.")
-        # A regressor's bound on a difference is at every cut-off, and not only at the median.
-        is_whole = has_amounts and each.cutoffs is None and each.min_ratio is None
-        requirements.append(replace(each, cutoffs="all") if is_whole else each)
-    return Policy(tuple(requirements), audited.favorable_label)
+    return replace(policy, favorable_label=audited.favorable_label)
 
 
 def _check_direction(

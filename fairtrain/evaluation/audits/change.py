@@ -22,7 +22,8 @@ from ...stored import public
 from ...utils.parameters import check_number
 from ..records import Record, group_name, provenance, storable
 from . import scores
-from .change_result import ROLES, ChangeAudit
+from .change_findings import ROLES
+from .change_result import ChangeAudit
 from .influence import Estimates, Influence, jointly, standardized_differences
 from .models import Model, stated_requirements
 from .pairs import change_interval
@@ -128,15 +129,10 @@ def audit_change(
         min_group_size=min_group_size,
         groupings=policy.groupings,
     )
-    # The favourable label is enough to settle which side is meant.
+    policy = replace(policy, favorable_label=favorable_label)
+    needed = favorable_label is None or policy.needs_pos_label
     sample = read_sample(
-        rules,
-        sample_weight,
-        needs_pos_label=favorable_label is None
-        or replace(policy, favorable_label=favorable_label).needs_pos_label,
-        X=X,
-        y=y,
-        sensitive_features=groups,
+        rules, sample_weight, needs_pos_label=needed, X=X, y=y, sensitive_features=groups
     )
     blank = Audited.of(sample, favorable_label, weights_are_counts, confidence)
     models = [Model(role, each, sample) for role, each in zip(ROLES, estimators, strict=True)]
@@ -203,10 +199,8 @@ def _side_by_side(old: Estimates, new: Estimates, tail: float | None, prefix: st
 
 def _performance(sides: Sequence[Audited], have_chances: Sequence[bool]) -> Record:
     found = [performance(*pair) for pair in zip(sides, have_chances, strict=True)]
-    names, absent = (
-        list({**found[0], **found[1]}),
-        sides[0].rows.figure(np.nan, sides[0].rows.weight * 0),
-    )
+    names, rows = list(found[0] | found[1]), sides[0].rows
+    absent = rows.figure(np.nan, np.zeros(len(rows.weight)))
     old, new = jointly(*([each.get(name, absent) for name in names] for each in found))
     return {"measure": names, **_side_by_side(old, new, sides[0].tail)}
 
@@ -227,13 +221,14 @@ def _requirement(old: Measured, new: Measured) -> Record:
         )
         for gap, row in changes.items():
             limits = change_interval(before, after, gap, tail)
-            row["change_low"], row["change_high"] = np.add(limits, 0 * row["change"]).tolist()
-    return {**dict(zip(ROLES, records, strict=True)), "changes": changes}
+            limits = (np.nan, np.nan) if np.isnan(row["change"]) else limits
+            row["change_low"], row["change_high"] = limits
+    return {**dict(zip(ROLES, records, strict=True)), "changes": changes, "number": old.number}
 
 
 def _describe_estimate(partition: EstimatedPartition) -> Record:
     return {
-        "name": f"{partition.name} ({partition.estimate} estimate)",
+        "name": f"{', '.join(map(str, partition.labels))} ({partition.estimate} estimate)",
         "labels": [group_name(storable(label)) for label in partition.labels],
         "left_out": np.zeros(partition.n_groups, dtype=bool),
         "reference": None,

@@ -13,6 +13,7 @@ from ...parity.intervals import highest_limits, lowest_limits
 from ...parity.uncertainty import effective_table
 from ...utils.notices import listing
 from ..records import Record
+from .words import a_few
 
 MET, NOT_MET, UNCLEAR = "met", "not met", "too few rows to tell"
 
@@ -157,4 +158,4 @@ def _upper_limits(rate: Rate, record: Record, tail: float) -> np.ndarray:
 
 def _names(record: Record, chosen: np.ndarray) -> list[str]:
     labels = [record["labels"][at] for at in np.flatnonzero(chosen)]
-    return [f"{record['name']} {listing(labels, 6)}"] if labels else []
+    return [f"{record['name']} {a_few(labels)}"] if labels else []

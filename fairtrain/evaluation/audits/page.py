@@ -9,11 +9,11 @@ import pandas as pd
 
 from ...data.columns import FEWEST_ROWS
 from ...parity.criteria import COUNT_NAMES
-from ...utils.notices import listing
 from ..pages.report import Section
 from ..records import Record
 from .four_fifths import overall_verdict
 from .tables import Attribute, favourable_rate, tail_in
+from .words import a_few
 
 _WEIGHT_NOTES = {
     "repeated rows": (
@@ -85,7 +85,7 @@ def absent_notes(records: Sequence[Record]) -> list[str]:
         if small := list(compress(each["labels"], each["left_out"])):
             notes.append(
                 f"Under min_group_size, and so listed but left out of the gaps and ratios: "
-                f"{each['name']} {listing(small)}."
+                f"{each['name']} {a_few(small)}."
             )
         if each["n_missing"]:
             notes.append(

@@ -19,12 +19,14 @@ _RIVALS_TAIL = 0.01  # a pair that is worse than another at this level may still
 class Pairs:
     """The rates that must not be too ``low``, each beside the one that must not be too ``high``.
 
-    ``looks`` is how many independent tries it took to find each pair.
+    ``is_two_sided`` says that each pair is there in both orders, so that parity is the best that
+    can be. ``looks`` is how many independent tries it took to find each pair.
     """
 
     low: Estimates
     high: Estimates
-    looks: int = 1
+    is_two_sided: bool
+    looks: int
 
     def intervals(self, tail: float) -> tuple[float, float, float, float]:
         """The low and high limit of the largest difference, then those of the smallest ratio."""
@@ -35,6 +37,15 @@ class Pairs:
             self._ratio_limits(tail)[0].min(),
             np.fmin.reduce(self._ratio_limits(shared)[1]),
         )
+
+    def standings(self, measure: str) -> Estimates:
+        """The defined ratios or differences, such that the smallest is the worst."""
+        low, high = self.low, self.high
+        if self.is_two_sided:  # a group beside itself stands for parity, which is known exactly
+            largest = np.nan_to_num(low.values).argmax()
+            low, high = low.followed_by(low[[largest]]), high.followed_by(low[[largest]])
+        found = low / high if measure == "ratio" else low - high
+        return found[np.flatnonzero(~np.isnan(found.values))]
 
     def _ratio_limits(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
         """Fieller's: the ratios r for which ``low - r * high`` could be 0."""
@@ -49,8 +60,7 @@ class Pairs:
 
 def change_interval(before: Pairs, after: Pairs, measure: str, tail: float) -> tuple[float, float]:
     """The limits of the change in the largest "difference" or in the smallest "ratio"."""
-    old, new = (x.low / x.high if measure == "ratio" else x.low - x.high for x in (before, after))
-    old, new = (x[np.flatnonzero(~np.isnan(x.values))] for x in (old, new))
+    old, new = before.standings(measure), after.standings(measure)
     if not len(old) or not len(new):
         return np.nan, np.nan
     low, high = _least_rise(old, new, tail, before.looks), -_least_rise(new, old, tail, after.looks)
@@ -60,10 +70,13 @@ def change_interval(before: Pairs, after: Pairs, measure: str, tail: float) -> t
 def _least_rise(old: Estimates, new: Estimates, tail: float, looks: int) -> float:
     """A lower limit of ``min(new) - min(old)``, which is at least ``min(new) - old[i]`` for any i.
 
-    The i that looks smallest was chosen from among its rivals, so they share the error.
+    The i is chosen from among the rivals for the smallest, so they share the error. The likeliest
+    to serve are the one that looks smallest, and the one that is most surely small.
     """
     smallest = int(old.values.argmin())
     leads = old - old.repeated(smallest, len(old))
-    n_rivals = np.count_nonzero(leads.limits(_RIVALS_TAIL)[0] <= 0)
-    rises = new - old.repeated(smallest, len(new))
-    return float(rises.limits(tail / (n_rivals * looks))[0].min())
+    rivals = np.flatnonzero(leads.limits(_RIVALS_TAIL)[0] <= 0)
+    tail /= len(rivals) * looks
+    surest = rivals[old[rivals].limits(tail)[1].argmin()]
+    rises = (new - old.repeated(i, len(new)) for i in {smallest, surest})
+    return max(float(rise.limits(tail)[0].min()) for rise in rises)

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ...data.probabilities import ESTIMATES
-from ...utils.notices import listing
 from ..pages import plots
 from ..pages.report import Section
 from ..records import Record
 from .four_fifths import NOT_MET, UNCLEAR
+from .words import a_few
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -68,7 +68,7 @@ def findings(records: Sequence[Record]) -> list[str]:
         text = f"{record['name']} ({limits_in_words(limits)}): {verdict_in_words(overall)}. "
         text += f"The {'worst ' * bool(record['strata'])}{seen}."
         if failed := [row["stratum"] for row in record["strata"] if row["verdict"] == NOT_MET]:
-            text += f" Taken alone, it is not met for {record['within']} {listing(failed)}."
+            text += f" Taken alone, it is not met for {record['within']} {a_few(failed)}."
         said.append(text)
     return [*said, *caveats(records)]
 
@@ -76,7 +76,7 @@ def findings(records: Sequence[Record]) -> list[str]:
 def caveats(records: Sequence[Record]) -> list[str]:
     said = [
         f"Left out of {record['name']}, as too small or with no group to compare with: "
-        f"{listing(record['left_out'], len(record['left_out']))}."
+        f"{a_few(record['left_out'])}."
         for record in records
         if record["left_out"]
     ]
@@ -86,6 +86,11 @@ def caveats(records: Sequence[Record]) -> list[str]:
         "probabilities."
         for note in {record["note"] for record in records} - {""}
     ]
+
+
+def left_out_blocks(records: Sequence[Record]) -> list[pd.DataFrame]:
+    rows = [{"requirement": x["name"], "left_out": name} for x in records for name in x["left_out"]]
+    return [pd.DataFrame(rows)] * bool(rows)
 
 
 def draw_strata(ax: "Axes | None", record: Record, measure: str | None = None) -> "Axes":
@@ -111,7 +116,7 @@ def sections(records: Sequence[Record]) -> list[Section]:
     if not records:
         return []
     table = overall_table(records).drop(columns=["left_out", "note"])
-    found = [Section("Requirements", [table.dropna(axis=1, how="all")])]
+    found = [Section("Requirements", [table.dropna(axis=1, how="all"), *left_out_blocks(records)])]
     for record in records:
         rates = pd.DataFrame(record["rates"])
         if record["strata"]:

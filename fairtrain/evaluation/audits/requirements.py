@@ -31,8 +31,9 @@ _LIMITS = ("difference_low", "difference_high", "ratio_low", "ratio_high")
 
 @dataclass(frozen=True)
 class Measured:
-    """One requirement, or one estimate of it. ``decisions`` has those at each cut-off."""
+    """The requirement at ``number``, or one estimate of it. ``decisions`` are by cut-off."""
 
+    number: int
     requirement: Parity
     partition: Partition
     comparisons: Sequence[Comparison]
@@ -59,7 +60,7 @@ class Measured:
 
     @property
     def _rates(self) -> list[tuple[int, Rate]]:
-        """Each table's number with each rate that is compared in it, the decision's first."""
+        """Each table's number with each rate that is compared in it."""
         return list(dict.fromkeys((x.partition, x.rate) for x in self.comparisons))
 
     def influences(self) -> list[Influence]:
@@ -71,7 +72,7 @@ class Measured:
         starts = {key: at * self.partition.n_groups for at, key in enumerate(self._rates)}
         low, high = np.hstack([starts[x.partition, x.rate] + _sides(x) for x in comparisons])
         looks = _LOOKS_IN_A_WINDOW if self.requirement.cutoffs == "all" else 1
-        return Pairs(rates[low], rates[high], looks)
+        return Pairs(rates[low], rates[high], self.requirement.reference is None, looks)
 
     def record(self) -> Record:
         """Builtins: the ``overall`` figures, the groups' ``rates``, and those of any ``strata``."""
@@ -91,7 +92,7 @@ class Measured:
             "overall": figures(self.comparisons),
             "left_out": small,
             "note": ASSUMPTION * self.is_estimated,
-            "rates": list(self._group_rates(tables, squared, estimates)),
+            "rates": list(self._group_rates()),
             "within": storable(self.partition.columns[0]) if self.partition.has_strata else None,
             "strata": [
                 {"stratum": storable(stratum), "count": count, **figures(comparisons)}
@@ -159,24 +160,20 @@ class Measured:
             strata.sort(key=lambda x: order.index(str(x)) if str(x) in order else len(order))
         return [(x, round(counts[x], 6), compared.get(x, [])) for x in strata]
 
-    def _group_rates(
-        self,
-        tables: dict[int, np.ndarray],
-        squared: dict[int, np.ndarray],
-        estimates: Estimates | None,
-    ) -> Iterator[dict[str, Any]]:
+    def _group_rates(self) -> Iterator[dict[str, Any]]:
         """At the decision's cut-off."""
-        partition, tail, sample = self.partition, self.audited.tail, self.audited.sample
-        groups, counts = np.arange(partition.n_groups), partition.totals(sample.weight)
-        for at, (number, rate) in enumerate(self._rates):
-            if number >= len(sample.partitions):
-                break
-            columns = {"count": counts.astype(float), "value": rate.values(tables[number])}
+        partition, audited, tail = self.partition, self.audited, self.audited.tail
+        rows = audited.sample.positive, audited.decisions
+        table = partition.table(*rows, audited.sample.weight)
+        for rate in dict.fromkeys(x.rate for x in self.comparisons):
+            columns = {"count": table.sum(axis=1), "value": rate.values(table)}
             if tail is not None:
-                if estimates is None:
-                    limits = rate_interval(rate, tables[number], squared.get(number), tail)
+                if self.is_estimated:
+                    limits = jointly([audited.rows.rates(partition, rate, *rows)])[0].limits(tail)
                 else:
-                    limits = estimates[at * len(groups) + groups].limits(tail)
+                    squares = audited.squares
+                    squares = None if squares is None else partition.table(*rows, squares)
+                    limits = rate_interval(rate, table, squares, tail)
                 columns["value_low"], columns["value_high"] = np.clip(limits, 0, 1)
             for group, label in enumerate(partition.labels):
                 values = {name: float(column[group]) for name, column in columns.items()}
@@ -193,12 +190,11 @@ def measure(policy: Policy, audited: Audited) -> list[Measured]:
             raise ValueError(f"The requirement {name} needs scores, to place its cut-offs.")
         cuts = bounds.cutoffs.place(audited.ranks.astype(float), sample.outcomes, Cells(sample))
         decisions += [audited.ranks > cut for cut in cuts[1:]]
-    found = []
-    for requirement, bound in zip(policy.requirements, bounds.bounds, strict=True):
-        for number, partition in enumerate(sample.partitions):
-            size = len(sample.partitions)
-            if own := [x for x in bound.comparisons if x.partition % size == number]:
-                found.append(Measured(requirement, partition, own, audited, decisions))
+    found, size = [], len(sample.partitions)
+    for number, requirement in enumerate(policy.requirements):
+        for at, partition in enumerate(sample.partitions):
+            if own := [x for x in bounds.bounds[number].comparisons if x.partition % size == at]:
+                found.append(Measured(number, requirement, partition, own, audited, decisions))
     return found
 
 

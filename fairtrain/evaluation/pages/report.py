@@ -112,7 +112,7 @@ def _cells(column: pd.Series) -> list[str]:
     if column.dtype.kind != "f":
         return [_cell(value) for value in column]
     finite = column[np.isfinite(column)].abs()
-    if len(finite) and finite.max() > 1 and (finite == finite.round()).all():
+    if finite.max() >= 1000 or (finite.max() > 1 and (finite == finite.round()).all()):
         form = ",.0f"
     else:  # three decimals, unless that would hide what a column of small figures says
         form = ".3g" if 0 < finite.max() < 0.01 or finite.between(1e-12, 1e-4).all() else ",.3f"
