@@ -121,7 +121,7 @@ def audit_change(
         favorable_label = shared_setting(estimators, "favorable_label")
     if min_group_size is None:
         min_group_size = setting(candidate, "min_group_size")
-    policy, is_joint = _policy(constraints, estimators, groups)
+    policy, is_joint, source = _policy(constraints, estimators, groups)
     rules = InputRules(
         intersectional=is_joint,
         missing_groups=missing_groups or setting(candidate, "missing_groups") or "raise",
@@ -170,6 +170,7 @@ def audit_change(
     }
     settings |= blank.settings(confidence)
     settings |= {
+        "requirements": source,
         "selection_rate": storable(selection_rate),
         "min_group_size": storable(min_group_size),
     }
@@ -178,14 +179,16 @@ def audit_change(
 
 def _policy(
     constraints: Constraints, estimators: list[BaseEstimator], groups: GroupData
-) -> tuple[Policy, bool]:
-    """The requirements, and whether one that names no columns means their intersections."""
-    for estimator in estimators[::-1] if constraints is None else ():
+) -> tuple[Policy, bool, str]:
+    """The requirements, whether unnamed columns are intersected, and where they come from."""
+    if constraints is not None:
+        return Policy.from_parameters(constraints), True, "as given"
+    for role, estimator in zip(ROLES[::-1], estimators[::-1], strict=True):
         if stated := stated_requirements(estimator):
-            return Policy.from_parameters(stated), bool(setting(estimator, "intersectional"))
-    if constraints is None:
-        constraints = [Parity(by=name, min_ratio=0.8) for name in named_columns(groups)]
-    return Policy.from_parameters(constraints), True
+            is_joint = bool(setting(estimator, "intersectional"))
+            return Policy.from_parameters(stated), is_joint, f"the {role} model's own"
+    four_fifths = [Parity(by=name, min_ratio=0.8) for name in named_columns(groups)]
+    return Policy.from_parameters(four_fifths), True, "the four-fifths rule"
 
 
 def _side_by_side(old: Estimates, new: Estimates, tail: float | None, prefix: str = "") -> Record:
@@ -255,7 +258,7 @@ def _by_group(sides: Sequence[Audited], partition: Partition, reference: int) ->
     rate = selection_rate_of(sides[0].sign > 0)
     columns = {"count": partition.totals(rows.weight)}
     for name, chances in _gains_and_losses(sides).items():
-        columns[name] = partition.table(positive, chances, rows.weight)[:, 1::2].sum(axis=1)
+        columns[name] = partition.table(positive, chances, rows.weight)[:, 1::2].sum(axis=1).round(6)
     old, new = jointly(*([rows.rates(partition, rate, positive, x.decisions)] for x in sides))
     columns |= _side_by_side(old, new, tail, "rate_")
     if all(side.sample.scores is not None for side in sides):

@@ -76,7 +76,10 @@ def _move(records: Sequence[Record]) -> str:
 
 
 def basis(settings: dict[str, Any], performance: pd.DataFrame) -> str:
-    text = f"{settings['rows']:,} rows, with {settings['favorable_label']!r} as the favourable decision."
+    text = (
+        f"{settings['rows']:,} rows, with {settings['favorable_label']!r} as the favourable "
+        f"decision. The requirements are {settings['requirements']}."
+    )
     if (rate := settings["selection_rate"]) is not None:
         return f"{text} Both models select their best {100 * rate:g}%, with ties drawn by lot."
     text += f" Each model makes its own decisions. {_share_note(performance, 'selection_rate')}"

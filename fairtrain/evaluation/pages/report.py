@@ -115,7 +115,7 @@ def _cells(column: pd.Series) -> list[str]:
     if finite.max() >= 1000 or (finite.max() > 1 and (finite == finite.round()).all()):
         form = ",.0f"
     else:  # three decimals, unless that would hide what a column of small figures says
-        form = ".3g" if 0 < finite.max() < 0.01 or finite.between(1e-12, 1e-4).all() else ",.3f"
+        form = ".3g" if 0 < finite.max() < 0.01 or finite.between(1e-12, 1e-4).all() else "z,.3f"
     return ["-" if pd.isna(value) else format(value, form) for value in column]
 
 
