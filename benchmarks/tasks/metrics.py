@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.metrics import make_scorer
+from sklearn.metrics import make_scorer, roc_auc_score
 
 import fairtrain
 from fairtrain import metrics
@@ -84,6 +84,28 @@ def auditing(draws: int) -> Task:
         ]
 
     return entries
+
+
+def model_change(data: Data) -> list[Entry]:
+    """The script has only the AUC, from one pair of predictions and 200 paired bootstrap draws."""
+    models = peers.logistic(data.head(200), "lbfgs"), peers.logistic(data, "lbfgs")
+
+    def ours() -> Any:
+        change = fairtrain.audit_change(*models, data.X, data.y, sensitive_features=data.groups)
+        return change.table.loc["auc", ["change_low", "change_high"]]
+
+    def script() -> Any:
+        old, new = (model.predict_proba(data.X)[:, 1] for model in models)
+        draws = np.random.default_rng(0).integers(len(data.y), size=(200, len(data.y)))
+        changes = [
+            roc_auc_score(data.y[x], new[x]) - roc_auc_score(data.y[x], old[x]) for x in draws
+        ]
+        return np.quantile(changes, [0.025, 0.975])
+
+    def quality(limits: Any) -> str:
+        return "AUC {:+.4f} to {:+.4f}".format(*limits)
+
+    return [Entry("ours", ours, quality), Entry("bootstrap", script, quality)]
 
 
 def scorer(data: Data) -> list[Entry]:

@@ -258,7 +258,9 @@ def _by_group(sides: Sequence[Audited], partition: Partition, reference: int) ->
     rate = selection_rate_of(sides[0].sign > 0)
     columns = {"count": partition.totals(rows.weight)}
     for name, chances in _gains_and_losses(sides).items():
-        columns[name] = partition.table(positive, chances, rows.weight)[:, 1::2].sum(axis=1).round(6)
+        columns[name] = (
+            partition.table(positive, chances, rows.weight)[:, 1::2].sum(axis=1).round(6)
+        )
     old, new = jointly(*([rows.rates(partition, rate, positive, x.decisions)] for x in sides))
     columns |= _side_by_side(old, new, tail, "rate_")
     if all(side.sample.scores is not None for side in sides):
