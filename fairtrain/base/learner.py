@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from ..data.columns import Column, check_same_rows, column_names, is_frame
+from ..data.columns import Column, check_same_rows, column_names, is_dask, is_frame
 from ..data.features import Features, encode_features
 from ..data.groups import codes_among, read_groups
 from ..data.reader import InputRules, read_sample, without_attribute
@@ -19,12 +19,12 @@ from ..data.schema import Schema, numeric_positions, select_columns
 from ..data.tables import GroupData, Table, as_table, columns_at
 from ..stored import reduced, set_state, stamped
 
-Fit = TypeVar("Fit", bound=Callable[..., Any])
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 NEEDS_GROUPS = {"sensitive_features": True}  # a method's request in scikit-learn's routing
 
 
-def all_or_nothing(fit: Fit) -> Fit:
+def all_or_nothing(fit: Method) -> Method:
     """Make a ``fit`` that fails or is interrupted leave the estimator as it was."""
 
     @functools.wraps(fit)
@@ -36,7 +36,22 @@ def all_or_nothing(fit: Fit) -> Fit:
             self.__dict__ = before
             raise
 
-    return cast(Fit, guarded)
+    return cast(Method, guarded)
+
+
+def lazy_on_dask(predict: Method) -> Method:
+    """Make a method of prediction answer Dask input with a Dask array, and compute nothing."""
+
+    @functools.wraps(predict)
+    def dispatched(self: "Learner", X: Table, **groups: GroupData | None) -> object:
+        if not is_dask(X):
+            return predict(self, X, **groups)
+        from ..cluster.prediction import by_partition
+
+        self._check_fitted()
+        return by_partition(self, predict.__name__, X, **groups)
+
+    return cast(Method, dispatched)
 
 
 class Learner(BaseEstimator):

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base.learner import lazy_on_dask
 from ..base.wrapping import estimator_input, prepare_inputs
 from ..data.columns import Column, Label
 from ..data.groups import GroupSize
@@ -247,6 +248,7 @@ class ColumnDropClassifier(PreprocessingBaseline):
         features = self._estimator_input(X)
         return scores_of(self.estimator_, features, self.classes_, self._favorable) - self._cutoff
 
+    @lazy_on_dask
     def predict(self, X: Table) -> np.ndarray:
         """Each row's decision, as one of the training labels."""
         self._check_fitted()
@@ -255,6 +257,7 @@ class ColumnDropClassifier(PreprocessingBaseline):
         return labels_of(self._margins(X) > 0, self.classes_, self._favorable)
 
     @estimator_has("decision_function")
+    @lazy_on_dask
     def decision_function(self, X: Table) -> np.ndarray:
         """The wrapped estimator's scores, shifted so that above 0 means ``classes_[1]``."""
         self._check_fitted()

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 
+from ..base.learner import lazy_on_dask
 from ..base.wrapping import Baseline, prepare_inputs
 from ..data.columns import Column, Columns, Label, are_repeats, take_rows
 from ..data.sample import Sample
@@ -56,16 +57,19 @@ class PreprocessingBaseline(Baseline):
         features = self._estimator_input(X)
         return getattr(self.estimator_, method)(features)
 
+    @lazy_on_dask
     def predict(self, X: Table) -> np.ndarray:
         """Each row's decision, as one of the training labels."""
         return self._ask("predict", X)
 
     @estimator_has("predict_proba")
+    @lazy_on_dask
     def predict_proba(self, X: Table) -> np.ndarray:
         """The wrapped estimator's probabilities, in the order of ``classes_``."""
         return self._ask("predict_proba", X)
 
     @estimator_has("decision_function")
+    @lazy_on_dask
     def decision_function(self, X: Table) -> np.ndarray:
         """The wrapped estimator's scores; above 0 means ``classes_[1]``."""
         return self._ask("decision_function", X)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
+from ..base.learner import lazy_on_dask
 from ..base.wrapping import Inputs, prepare_inputs
 from ..data.columns import Column, Columns, Label, are_repeats, take_rows
 from ..data.sample import Sample
@@ -213,11 +214,13 @@ class ReductionClassifier(RandomisedBaseline):
             probability += weight * (np.asarray(model.predict(features)) == self.pos_label_)
         return np.minimum(probability, 1.0)
 
+    @lazy_on_dask
     def predict(self, X: Table) -> np.ndarray:
         """Draw each row's decision, independently. The same call gives the same draws."""
         encoded = self.encode(X)
         return self._draw(encoded, self._positive_probability(encoded))
 
+    @lazy_on_dask
     def predict_proba(self, X: Table) -> np.ndarray:
         """How often ``predict`` gives each of ``classes_``; no estimate of the outcome."""
         return self._class_probabilities(self._positive_probability(X))

@@ -8,9 +8,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
-from ..base.learner import NEEDS_GROUPS, accuracy_given_groups
+from ..base.learner import NEEDS_GROUPS, accuracy_given_groups, lazy_on_dask
 from ..base.wrapping import Encoded, prepare_inputs
-from ..data.columns import Column, Columns, Label, column_names, is_frame, read_scores, take_rows
+from ..data.columns import (
+    Column,
+    Columns,
+    Label,
+    column_names,
+    is_frame,
+    read_scores,
+    refuse_dask,
+    take_rows,
+)
 from ..data.reader import InputRules, read_sample, without_attribute
 from ..data.sample import Sample
 from ..data.schema import Schema, column_name, feature_positions
@@ -167,6 +176,7 @@ class GroupThresholdClassifier(RandomisedBaseline):
         return ThresholdTraining(sample, schema, scorer, problem)
 
     def _as_table(self, X: Any, name: Any = "score") -> Any:
+        refuse_dask(X, "X")
         if isinstance(self.estimator, str) and not is_frame(X) and np.ndim(X) == 1:
             # A pandas Series keeps its index, for the check that the rows are paired rightly.
             return X.to_frame(name) if hasattr(X, "to_frame") else np.asarray(X)[:, None]
@@ -225,6 +235,7 @@ class GroupThresholdClassifier(RandomisedBaseline):
         )
         return rules.probabilities(encoded.values, codes)
 
+    @lazy_on_dask
     def predict(self, X: Table, *, sensitive_features: GroupData | None = None) -> np.ndarray:
         """Draw each row's decision, independently. The same call gives the same draws.
 
@@ -233,6 +244,7 @@ class GroupThresholdClassifier(RandomisedBaseline):
         encoded = self.encode(X)
         return self._draw(encoded, self._positive_probability(encoded, sensitive_features))
 
+    @lazy_on_dask
     def predict_proba(self, X: Table, *, sensitive_features: GroupData | None = None) -> np.ndarray:
         """How often ``predict`` gives each of ``classes_``; ``estimator_`` rates the outcome."""
         return self._class_probabilities(self._positive_probability(X, sensitive_features))

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 
 from ..base.bounded import meet_bound
 from ..base.bounded_regressor import BoundedRegressor, warn_if_little_is_explained
+from ..base.learner import lazy_on_dask
 from ..data.columns import Column, Columns
 from ..data.groups import GroupSize
 from ..data.sample import Sample
@@ -196,6 +197,7 @@ class FairGradientBoostingRegressor(BoundedRegressor, BoostedTrees):
         self.train_difference_ = bounds.gaps(model.on_training_rows().tables)[0]
         return self
 
+    @lazy_on_dask
     def predict(self, X: Table) -> np.ndarray:
         """Each row's prediction."""
         scores = self._raw_scores(self.encode(X))

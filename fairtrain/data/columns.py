@@ -28,6 +28,19 @@ def is_frame(data: object) -> bool:
     return not isinstance(data, np.ndarray) and nw.dependencies.is_into_dataframe(data)
 
 
+def is_dask(data: object) -> bool:
+    return type(data).__module__.startswith(("dask.", "dask_expr."))
+
+
+def refuse_dask(data: object, what: str) -> None:
+    """NumPy would compute it, and so bring every row to this machine without a word."""
+    if is_dask(data):
+        raise ValueError(
+            f"{what} is a Dask collection, but this needs all rows on one machine. If they fit, "
+            f"pass {what}.compute(); if not, compute a sample of them."
+        )
+
+
 def column_names(frame: Any) -> list[Any]:
     if isinstance(frame, pd.DataFrame):
         return frame.columns.tolist()
@@ -47,6 +60,7 @@ def unmasked(data: Any) -> Any:
 @one_at_a_time
 def as_columns(data: Any, what: str) -> list[tuple[Any, Any]]:
     """Split a column or a table into (name, column) pairs; a column with no name gets None."""
+    refuse_dask(data, what)
     if isinstance(data, Mapping):
         raise ValueError(f"{what} is a dict; pass a DataFrame, as in pd.DataFrame({what}).")
     if is_frame(data):
@@ -176,6 +190,8 @@ def take_rows(data: Any, rows: np.ndarray | slice) -> Any:
 
 def check_same_rows(**inputs: Any) -> None:
     """Require equal lengths, and refuse pandas inputs that hold the same rows in other orders."""
+    for name, data in inputs.items():
+        refuse_dask(data, name)
     given = [
         (name, data)
         for name, data in inputs.items()
@@ -216,6 +232,7 @@ def row_weight(weight: np.ndarray | None) -> float:
 def read_weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:
     if sample_weight is None:
         return None
+    refuse_dask(sample_weight, "sample_weight")
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_samples, sample_weight)
     try:

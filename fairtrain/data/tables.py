@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 
-from .columns import Column, check_unique_names, column_names, is_frame, unmasked
+from .columns import Column, check_unique_names, column_names, is_frame, refuse_dask, unmasked
 
 Table: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix | pd.DataFrame | IntoDataFrame
 Matrix: TypeAlias = Any  # what ``as_table`` returns; its libraries share no type
@@ -25,6 +25,7 @@ def as_table(X: Any) -> Matrix:
     elif sparse.issparse(X):
         X = _canonical(X) if X.ndim == 2 else X
     else:
+        refuse_dask(X, "X")
         if isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
             raise ValueError(
                 "X holds its columns in dicts; pass a DataFrame, as in pd.DataFrame(X)."

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..base.bounded import meet_bound
 from ..base.bounded_regressor import BoundedRegressor, warn_if_little_is_explained
+from ..base.learner import lazy_on_dask
 from ..data.columns import Column, Columns
 from ..data.design import Design, linear_scores
 from ..data.features import Features
@@ -169,6 +170,7 @@ class FairLinearRegression(BoundedRegressor, LinearModel):
         self.train_difference_ = bounds.gaps(met.tables)[0]
         return self
 
+    @lazy_on_dask
     def predict(self, X: Table) -> np.ndarray:
         """Each row's prediction."""
         return self._scores(self.encode(X), self.coef_, self.intercept_)

@@ -12,7 +12,13 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.metaestimators import available_if
 
 from ..base.classifier import binary
-from ..base.learner import NEEDS_GROUPS, Learner, accuracy_given_groups, fit_transform_given_groups
+from ..base.learner import (
+    NEEDS_GROUPS,
+    Learner,
+    accuracy_given_groups,
+    fit_transform_given_groups,
+    lazy_on_dask,
+)
 from ..data.columns import Column, Columns, Label
 from ..data.groups import GroupSize
 from ..data.schema import encoded_names
@@ -224,6 +230,7 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
         return decode(members, self.prototypes_, self._schema, index)
 
     @available_if(_predicts)
+    @lazy_on_dask
     def decision_function(
         self, X: Table, *, sensitive_features: GroupData | None = None
     ) -> np.ndarray:
@@ -233,12 +240,14 @@ class LearnedFairRepresentation(ClassifierMixin, TransformerMixin, Learner):
         return log_odds if self.pos_label_ == self.classes_[1] else -log_odds
 
     @available_if(_predicts)
+    @lazy_on_dask
     def predict(self, X: Table, *, sensitive_features: GroupData | None = None) -> np.ndarray:
         """Each row's likelier class."""
         decisions = self.decision_function(X, sensitive_features=sensitive_features) > 0
         return self.classes_.take(decisions.view(np.int8))
 
     @available_if(_predicts)
+    @lazy_on_dask
     def predict_proba(self, X: Table, *, sensitive_features: GroupData | None = None) -> np.ndarray:
         """The label rate of each row's prototype, or mixture, in the order of ``classes_``."""
         log_odds = self.decision_function(X, sensitive_features=sensitive_features)

@@ -1,0 +1,47 @@
+"""Dask collections as lists of partitions, and reductions over those."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask
+import dask.array as da
+from dask.delayed import Delayed
+
+from ..data.columns import is_dask
+
+_FAN_IN = 8  # results that one task merges, as in Dask's own reductions
+
+
+def aligned(**inputs: Any) -> list[dict[str, Delayed]]:
+    """For each partition, the same rows of each input that is not None."""
+    given = {name: data for name, data in inputs.items() if data is not None}
+    lead = next(name for name, data in given.items() if is_dask(data))
+    chunks = given[lead].chunks[0] if isinstance(given[lead], da.Array) else ()
+    pieces = {}
+    for name, data in given.items():
+        if not is_dask(data) or isinstance(data, Delayed):
+            raise ValueError(
+                f"{lead} is a Dask collection, so {name} must be a Dask DataFrame, Series or array "
+                "with the same partitions, such as a column of the same DataFrame."
+            )
+        if isinstance(data, da.Array):
+            rows = {0: chunks} if chunks and sum(chunks) == data.shape[0] else {}
+            data = data.rechunk(rows | dict.fromkeys(range(1, data.ndim), -1))
+        # Optimised one by one, columns of one Parquet table are fused into different partitions.
+        found = data.to_delayed(optimize_graph=False)
+        pieces[name] = found if isinstance(found, list) else found.ravel().tolist()
+    for name, own in pieces.items():
+        if len(own) != len(pieces[lead]):
+            raise ValueError(
+                f"{name} has {len(own)} partitions but {lead} has {len(pieces[lead])}, so their "
+                "rows cannot be paired. Take both from one Dask DataFrame."
+            )
+    return [dict(zip(pieces, x, strict=True)) for x in zip(*pieces.values(), strict=True)]
+
+
+def reduced(merge: Callable[[list[Any]], Any], results: Sequence[Delayed]) -> Any:
+    """Merge on the workers, in a fixed order, so that the client receives one result."""
+    while len(results) > 1:
+        starts = range(0, len(results), _FAN_IN)
+        results = [dask.delayed(merge)(results[i : i + _FAN_IN]) for i in starts]
+    return results[0].compute(optimize_graph=False)
