@@ -8,6 +8,7 @@ import pytest
 from scipy import optimize, sparse, stats
 from scipy.special import expit, logit
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import brier_score_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -181,6 +182,13 @@ def test_two_estimates_are_one_requirement():
     assert "The current model fails the requirement" in change.verdict
     assert change.verdict.endswith("rests on estimates.")
     assert all(name.endswith("estimate)") for name in change.groups.index.unique("attribute"))
+
+
+def test_a_model_that_selects_nobody_is_not_judged():
+    nobody = DummyClassifier(strategy="constant", constant=1).fit(X, Y)
+    change = audit_change(CURRENT, nobody, X, Y, **OPTIONS)
+    assert change.verdict.startswith("The candidate cannot be judged")
+    assert "nan" not in " ".join(change.notes)
 
 
 def test_bad_input_names_its_cause():

@@ -204,8 +204,10 @@ def _performance(sides: Sequence[Audited], have_chances: Sequence[bool]) -> Reco
     found = [performance(*pair) for pair in zip(sides, have_chances, strict=True)]
     names, rows = list(found[0] | found[1]), sides[0].rows
     absent = rows.figure(np.nan, np.zeros(len(rows.weight)))
-    old, new = jointly(*([each.get(name, absent) for name in names] for each in found))
-    return {"measure": names, **_side_by_side(old, new, sides[0].tail)}
+    # One measure at a time, since no covariance between two of them is needed.
+    pairs = (jointly(*([each.get(name, absent)] for each in found)) for name in names)
+    lines = [_side_by_side(old, new, rows.tail) for old, new in pairs]
+    return {"measure": names, **{key: np.concatenate([x[key] for x in lines]) for key in lines[0]}}
 
 
 def _requirement(old: Measured, new: Measured) -> Record:

@@ -36,8 +36,9 @@ def verdict(records: Sequence[Record], performance: pd.DataFrame) -> str:
     row = performance.loc["auc" if has_auc else "accuracy"].to_dict()
     cost = {1: "is higher", -1: "is lower", 0: "shows no clear change"}[_sign(row)]
     is_estimated = any(record["candidate"]["note"] for record in records)
+    before = "The same holds for the current model" if old == new else f"The current model {old}"
     return (
-        f"The candidate {new}. The current model {old}. On parity the candidate {parity}, and its "
+        f"The candidate {new}. {before}. On parity the candidate {parity}, and its "
         f"{'AUC' if has_auc else 'accuracy'} {cost}: {in_brackets(row, 'change', '+.3f')}."
     ) + " Where groups are known only as probabilities, this rests on estimates." * is_estimated
 
@@ -52,8 +53,11 @@ def _standing(requirements: list[list[Record]]) -> str:
 
     if failed := sum(any(x["verdict"] == NOT_MET for x in each) for each in requirements):
         return f"fails {some(failed)}"
-    if missed := sum(not all(x["holds_on_these_rows"] for x in each) for each in requirements):
+    holds = [{x["holds_on_these_rows"] for x in each} for each in requirements]
+    if missed := sum(False in each for each in holds):
         return f"misses {some(missed)} on these rows, but there are {UNCLEAR}"
+    if undefined := sum(None in each for each in holds):
+        return f"cannot be judged on {some(undefined)}, since a gap is undefined"
     if all(x["verdict"] == MET for each in requirements for x in each):
         return f"meets {some(n)}"
     return f"is within {some(n)} on these rows, but there are too few rows to be sure"
@@ -91,7 +95,9 @@ def basis(settings: dict[str, Any], performance: pd.DataFrame) -> str:
 def requirement_note(record: Record) -> str:
     (old, new), limits = (record[role]["overall"] for role in ROLES), record["current"]["limits"]
     changes = [
-        f"the {gap} goes from {old[gap]:.3f} to {new[gap]:.3f}, a change of "
+        f"the {gap} is undefined for a model"
+        if np.isnan(record["changes"][gap]["change"])
+        else f"the {gap} goes from {old[gap]:.3f} to {new[gap]:.3f}, a change of "
         f"{in_brackets(record['changes'][gap], 'change', '+.3f')}"
         for gap in map(MEASURES.__getitem__, limits)
     ]

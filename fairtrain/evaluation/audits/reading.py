@@ -143,9 +143,11 @@ def read_audited(
             {"classes": np.array(["high", "low"]), "pos_label": "high"},
         )
     elif "y_true" not in inputs and rules.pos_label is None and favorable_label is not None:
-        labels = set(factorize(as_column(inputs["y_pred"], "y_pred"))[1])
-        is_implied = labels <= {0, 1} or labels <= {-1, 1}
-        rules = rules if is_implied else replace(rules, pos_label=favorable_label)
+        labels = factorize(as_column(inputs["y_pred"], "y_pred"))[1]
+        if len(labels) == 2:
+            resolve_label("favorable_label", favorable_label, labels)
+        if not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):  # where scores rise with 1
+            rules = replace(rules, pos_label=favorable_label)
     sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
     if outcomes is not None and sample.kept is not None:
         outcomes = take_rows(outcomes, sample.kept)

@@ -55,6 +55,8 @@ def limits_in_words(limits: dict[str, float]) -> str:
 def verdict_in_words(figures: Record) -> str:
     if figures["verdict"] != UNCLEAR:
         return str(figures["verdict"])
+    if figures["holds_on_these_rows"] is None:
+        return "undefined"
     side = "within" if figures["holds_on_these_rows"] else "not within"
     return f"{side} the limit on these rows, but {UNCLEAR}"
 

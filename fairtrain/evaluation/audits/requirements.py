@@ -125,7 +125,7 @@ class Measured:
         return found
 
     def _judged(self, gaps: dict[str, float]) -> dict[str, Any]:
-        """The gaps, whether these very rows meet the limits, and whether their population does."""
+        """The gaps, whether these rows meet the limits (None if undefined), and the verdict."""
         limits = self.requirement.bound.stated
 
         def excess(difference: str, ratio: str) -> np.ndarray:
@@ -136,7 +136,8 @@ class Measured:
             signs = {"max_difference": 1, "min_ratio": -1}
             return np.array([signs[x] * (found[x] - limits[x]) for x in limits]) - _ROUNDING
 
-        holds = bool((excess("difference", "ratio") <= 0).all())
+        seen = excess("difference", "ratio").max()
+        holds = None if np.isnan(seen) else bool(seen <= 0)
         verdict = MET if holds and (excess("difference_high", "ratio_low") <= 0).all() else UNCLEAR
         verdict = NOT_MET if (excess("difference_low", "ratio_high") > 0).any() else verdict
         return {**gaps, "holds_on_these_rows": holds, "verdict": verdict}

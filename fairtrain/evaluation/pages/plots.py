@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 MOST_CURVES = 8
 MOST_ROWS = 30
 
+_AXIS_CHARACTERS = 80  # of tick labels that fit side by side
 _GAP_LABELS = {"difference": "Largest difference", "ratio": "Smallest ratio"}
 
 
@@ -138,12 +139,14 @@ def draw_trend(ax: "Axes | None", table: pd.DataFrame, gap: str, limit: float) -
         ax.vlines(at, table[f"{gap}_low"], high, color=COLORS[0], alpha=0.5, label="interval")
     ax.plot(at, table[gap], markersize=4, label=gap, **series_style(ax, 0))
     ax.axhline(limit, color=COLORS[1], linestyle="--", linewidth=1, label=f"limit, {limit:g}")
-    names = [plain(str(name).removesuffix(" 00:00:00"), 16) for name in table.index]
-    # As many labels as fit side by side.
-    step = 1 + len(names) * (2 + max(len(x) for name in names for x in name.split("\n"))) // 80
+    names = [plain(str(name).removesuffix(" 00:00:00"), 24) for name in table.index]
+    # A date that is skipped can be told from its neighbours. A longer name cannot, so it turns.
+    width = max(map(len, names))
+    turns = width > len("2025-01-31") and len(names) * width > _AXIS_CHARACTERS
+    step = 1 + len(names) * (2 + (2 if turns else width)) // _AXIS_CHARACTERS
     ax.set_xticks(at[::step])
     ax.xaxis.set_major_formatter(FixedFormatter(names[::step]))
-    ax.tick_params(axis="x", labelsize=small_font(ax))
+    ax.tick_params(axis="x", labelsize=small_font(ax), labelrotation=90 * turns)
     ax.set(xlabel=plain(table.index.name), ylabel=_GAP_LABELS[gap], xlim=(-0.5, len(at) - 0.5))
     add_legend(ax)
     return finished_axes(ax)
