@@ -12,6 +12,7 @@ import pandas as pd
 
 from .matrix import CELLS
 from .report import save
+from .table import publish
 from .timing import measure
 
 _TIME_LIMIT = 150
@@ -28,20 +29,20 @@ def run_cell(index: int) -> dict[str, Any]:
             printed = process.communicate()[0]
     records = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
     cell = CELLS[index]
-    row = {"section": cell.section, "task": cell.task, "input": cell.input}
+    row = {"section": cell.section, "Task": cell.task, "Input": cell.input}
     if len(records) < 2:
-        return row | {"quality": "did not finish"}
+        return row | {"Quality": "did not finish"}
     header, ours, *peers = records
-    row |= {"ms": _round(ours["ms"]), "MB": _round(ours["MB"]), "quality": ours["quality"]}
+    row |= {"ms": _round(ours["ms"]), "MB": _round(ours["MB"]), "Quality": ours["quality"]}
     if not peers:
-        return row | {"peer": f"{header['names'][1]} did not finish"}
+        return row | {"Peer": f"{header['names'][1]} did not finish"}
     peer = min(peers, key=lambda record: record["ms"])
     return row | {
-        "peer": peer["name"],
-        "peer ms": _round(peer["ms"]),
-        "peer MB": _round(peer["MB"]),
-        "peer quality": peer["quality"],
-        "ours / peer": _round(ours["ms"] / peer["ms"], 2),
+        "Peer": peer["name"],
+        "Peer ms": _round(peer["ms"]),
+        "Peer MB": _round(peer["MB"]),
+        "Peer quality": peer["quality"],
+        "Ratio": _round(ours["ms"] / peer["ms"], 2),
     }
 
 
@@ -52,6 +53,7 @@ def _round(value: float | None, digits: int = 3) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="run the cells that match this")
+    parser.add_argument("--publish", action="store_true", help="write the results into docs/")
     parser.add_argument("--cell", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.cell is not None:
@@ -64,6 +66,8 @@ def main() -> None:
         if re.search(options.pattern, f"{cell.section}: {cell.task}: {cell.input}"):
             rows.append(run_cell(index))
             print(*list(rows[-1].values())[1:], sep=" | ", file=sys.stderr, flush=True)
+            if options.publish:  # after each cell, so that an interrupted run loses nothing
+                publish(pd.DataFrame(rows), [(x.section, x.task, x.input) for x in CELLS])
     save("matrix", pd.DataFrame(rows))
 
 

@@ -11,8 +11,12 @@ def results_folder() -> Path:
     return folder
 
 
+def as_markdown(table: pd.DataFrame) -> str:
+    rows = [list(table), ["---"] * table.shape[1], *table.fillna("").itertuples(index=False)]
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
+
+
 def save(name: str, table: pd.DataFrame) -> None:
     """Write a CSV, and print the table as Markdown."""
     table.to_csv(results_folder() / f"{name}.csv", index=False)
-    rows = [list(table), ["---"] * table.shape[1], *table.fillna("").itertuples(index=False)]
-    print(*("| " + " | ".join(map(str, row)) + " |" for row in rows), sep="\n", flush=True)
+    print(as_markdown(table), flush=True)

@@ -142,6 +142,17 @@ def boosted_reduction(data: Data, estimator: Any) -> list[Entry]:
     return [Entry("fairlearn, LightGBM", run, of_model(data, estimator))]
 
 
+def wrapped_reduction(data: Data, estimator: Any) -> list[Entry]:
+    run = partial(peers.reduction, data, estimator.criterion, 0.02, base=estimator.estimator)
+    return [Entry("fairlearn, the same model", run, of_model(data, estimator))]
+
+
+def wrapped_alone(data: Data, estimator: Any) -> list[Entry]:
+    return [
+        Entry("the model alone", partial(fit, estimator.estimator, data), of_model(data, estimator))
+    ]
+
+
 def thresholds(data: Data) -> list[Entry]:
     scorer = peers.logistic(data, "lbfgs")
     ours = GroupThresholdClassifier(FrozenEstimator(scorer), max_difference=0.0)
