@@ -14,8 +14,8 @@ COLUMNS = ["Ratio", "ms", "Peer ms", "Peer", "MB", "Peer MB", "Quality", "Peer q
 
 _HEADER = """# Every benchmark
 
-`python -m benchmarks --publish` writes this page. The [benchmarks](benchmarks.md) give the method. Ratio is
-our time over the peer's, so below 1 is faster.
+`python -m benchmarks --publish` writes this page. The [benchmarks](benchmarks.md) give the method.
+Ratio is our time over the peer's, so below 1 is faster.
 """
 
 

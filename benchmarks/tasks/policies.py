@@ -19,7 +19,8 @@ from .quality import of_model
 
 def _against_one_bound(estimator: Any, data: Data, people: Any, **policy: Any) -> list[Entry]:
     def describe(model: Any) -> str:
-        return f"{model.score(data.X, data.y):.3f} / worst ratio {model.requirements_['ratio'].min():.3f}"
+        ratio = model.requirements_["ratio"].min()
+        return f"{model.score(data.X, data.y):.3f} / worst ratio {ratio:.3f}"
 
     ours = partial(fit, clone(estimator).set_params(**policy), replace(data, groups=people))
     one = Entry("ours, one bound", partial(fit, estimator, data), of_model(data, estimator))
