@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from functools import partial
 
+from lightgbm import LGBMClassifier
 from sklearn.base import clone
 
 import fairtrain as ft
 from fairtrain import baselines
 
 from .inputs import INPUTS, SHAPES
-from .tasks import fits, metrics, predictions, probes, serving, sweeps, transforms
+from .tasks import fits, metrics, policies, predictions, probes, serving, sweeps, transforms
 from .tasks.fits import fitting, unconstrained
 from .tasks.gradients import gradient_entries
 from .tasks.predictions import predicting
@@ -51,6 +52,7 @@ boosting = ft.FairGradientBoostingClassifier(
     min_child_samples=20,
 )
 boosting_odds = clone(boosting).set_params(criterion="equalized_odds")
+correction = ft.FairCorrectionClassifier(LGBMClassifier(verbose=-1))
 
 section = "Against an unconstrained fit"
 add("Covariance", fitting(covariance(), unconstrained), SHAPES)
@@ -85,6 +87,7 @@ add(
     fitting(ft.FairGradientBoostingClassifier(), fits.lightgbm_as_grown),
     ADULT_FRAME,
 )
+add("Correction", fitting(correction, fits.wrapped_alone), [*ADULT_FRAME, "1k x 5", "1M x 5"])
 
 section = "Against peers that do the same job"
 add("Covariance", fitting(covariance(), fits.reference_solver), ADULT)
@@ -98,6 +101,7 @@ add("Boosting", fitting(boosting, fits.boosted_reduction), ADULT)
 for label, limit in (("Scorecard, no bound", 1.0), ("Scorecard", 0.02)):
     scorecard = ft.FairScorecardClassifier(max_difference=limit)
     add(label, fitting(scorecard, fits.optbinning), [*ADULT_FRAME, "Taiwan, pandas"])
+add("Correction", fitting(correction, fits.wrapped_reduction), [*ADULT, "COMPAS"])
 add("Reduction", fitting(baselines.ReductionClassifier(), fits.reduction), ["COMPAS"])
 add("Reweighing", fitting(reweighing, fits.reweighing), [*FEATURES, *ADULT_FRAME])
 add("Robust", fitting(robust, fits.cvxpy_model), ["Adult, sparse"])
@@ -141,6 +145,10 @@ section = "Sweeps and scaling"
 add("Covariance path", sweeps.path, [*ADULT, *ADULT_FRAME])
 add("Loss budget", fitting(ft.MinimumCovarianceLogisticRegression(), fits.plain_fit), ADULT)
 add("Fair", fitting(fair(), fits.two_groups), ["200k x 20, 50 groups", "200k x 20, 200 groups"])
+for label, learner in (("Fair", fair()), ("Boosting", boosting)):
+    shapes = [*ADULT_FRAME, "1k x 5", "100k x 10"]
+    add(f"{label}, three attributes and a rate", policies.three_attributes(learner), shapes)
+    add(f"{label}, probabilities", policies.by_probabilities(learner), ["20k x 30"])
 add("Covariance frontier", sweeps.frontier(covariance(), sweeps.logistic), ADULT_FRAME)
 add("Fair frontier", sweeps.frontier(fair(), sweeps.logistic), ADULT_FRAME)
 policy = fair(constraints=[ft.Parity(cutoffs=[0.5])], selection_rate=0.3)
