@@ -99,6 +99,7 @@ RATES = {
         Rate("negative_predictive_value", (1, 0, 0, 0), (1, 0, 1, 0)),
     )
 }
+_NEGATIVE_SELECTION = Rate("selection_rate", (1, 0, 1, 0), (1, 1, 1, 1))
 
 CRITERIA = {
     "demographic_parity": ("selection_rate",),
@@ -109,6 +110,11 @@ CRITERIA = {
     "predictive_parity": ("precision",),
     "sufficiency": ("precision", "negative_predictive_value"),
 }
+
+
+def selection_rate_of(favours_positive: bool) -> Rate:
+    """The share of the favourable decision."""
+    return RATES["selection_rate"] if favours_positive else _NEGATIVE_SELECTION
 
 
 def rates_of(criterion: Criterion) -> tuple[Rate, ...]:

@@ -15,7 +15,7 @@ from ..utils.parameters import check_number
 from .bounds import Bounds
 from .comparison import Comparison
 from .costs import Costs
-from .criteria import RATES, Criterion, Rate, is_symmetric
+from .criteria import RATES, Criterion, Rate, is_symmetric, selection_rate_of
 from .cutoffs import N_WINDOWS, Cutoffs
 from .diagnostics import noisiest_scan
 from .requirement import Parity
@@ -23,7 +23,6 @@ from .requirement import Parity
 Constraints: TypeAlias = Parity | Sequence[Parity] | None
 
 _SELECTION = RATES["selection_rate"]
-_NEGATIVE_SELECTION = replace(_SELECTION, numerator=(1, 0, 1, 0))
 _MOST_RATES = 2000  # at further cut-offs; a step's programme grows with their cube
 
 
@@ -108,7 +107,7 @@ class Policy:
         scans: list[Comparison] = []
         for requirement in self.requirements:
             rates = tuple(
-                _NEGATIVE_SELECTION if rate == _SELECTION and sign < 0 else rate
+                selection_rate_of(sign > 0) if rate == _SELECTION else rate
                 for rate in requirement.bound.rates
             )
             found = list(_comparisons(requirement, rates, sample.partitions, sign))

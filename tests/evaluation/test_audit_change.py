@@ -191,6 +191,19 @@ def test_a_model_that_selects_nobody_is_not_judged():
     assert "nan" not in " ".join(change.notes)
 
 
+def test_the_change_in_a_gap_is_signed_and_no_wider_than_need_be():
+    options = {"favorable_label": 0, "constraints": Parity(max_difference=0.05)}
+    table = audit_change(CURRENT, CANDIDATE, X, Y, sensitive_features=SEX, **options).requirements
+    difference, ratio = table.to_dict("records")
+    assert difference["change_low"] < difference["change"] < difference["change_high"] < 0
+    assert 0 < ratio["change_low"] < ratio["change"] < ratio["change_high"]
+    many = np.arange(3000) % 10
+    row = audit_change(
+        CURRENT, CANDIDATE, X, Y, sensitive_features=many, **options
+    ).requirements.iloc[0]
+    assert row["change_high"] < row["candidate_high"] + 0.01
+
+
 def test_bad_input_names_its_cause():
     with pytest.raises(ValueError, match="current was fitted to the labels 0, 1, but y has 1, 2"):
         audit_change(CURRENT, CANDIDATE, X, Y + 1, sensitive_features=SEX, pos_label=2)

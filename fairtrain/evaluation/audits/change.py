@@ -15,7 +15,7 @@ from ...data.reader import InputRules, read_sample
 from ...data.tables import GroupData, Table
 from ...foreign.measuring import groups_of, shared_setting
 from ...foreign.structure import setting, steps_of
-from ...parity.criteria import quotient
+from ...parity.criteria import quotient, selection_rate_of
 from ...parity.policy import Constraints, Policy
 from ...parity.requirement import Parity
 from ...stored import public
@@ -34,7 +34,6 @@ from .reading import (
     describe_groups,
     read_attributes,
     read_notes,
-    selection_rate_of,
 )
 from .reliance import reliance
 from .requirement_tables import MEASURES

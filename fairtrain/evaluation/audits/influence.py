@@ -54,10 +54,6 @@ class Estimates:
         slopes = own @ self.slopes - others @ other.slopes
         return Estimates(self.values * inverse, slopes.tocsr(), self.covariance)
 
-    def followed_by(self, other: Self) -> "Estimates":
-        slopes = sparse.vstack([self.slopes, other.slopes], format="csr")
-        return Estimates(np.append(self.values, other.values), slopes, self.covariance)
-
     def repeated(self, position: int, n: int) -> "Estimates":
         return self[np.full(n, position)]
 

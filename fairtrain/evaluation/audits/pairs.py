@@ -40,11 +40,7 @@ class Pairs:
 
     def standings(self, measure: str) -> Estimates:
         """The defined ratios or differences, such that the smallest is the worst."""
-        low, high = self.low, self.high
-        if self.is_two_sided:  # a group beside itself stands for parity, which is known exactly
-            largest = np.nan_to_num(low.values).argmax()
-            low, high = low.followed_by(low[[largest]]), high.followed_by(low[[largest]])
-        found = low / high if measure == "ratio" else low - high
+        found = self.low / self.high if measure == "ratio" else self.low - self.high
         return found[np.flatnonzero(~np.isnan(found.values))]
 
     def _ratio_limits(self, tail: float) -> tuple[np.ndarray, np.ndarray]:
@@ -63,20 +59,22 @@ def change_interval(before: Pairs, after: Pairs, measure: str, tail: float) -> t
     old, new = before.standings(measure), after.standings(measure)
     if not len(old) or not len(new):
         return np.nan, np.nan
-    low, high = _least_rise(old, new, tail, before.looks), -_least_rise(new, old, tail, after.looks)
-    return (low, high) if measure == "ratio" else (-high, -low)
+    parity = float(measure == "ratio") if before.is_two_sided else np.inf
+    low, high = (_least_rise(*x, tail, before.looks, parity) for x in ((old, new), (new, old)))
+    return (low, -high) if measure == "ratio" else (high, -low)
 
 
-def _least_rise(old: Estimates, new: Estimates, tail: float, looks: int) -> float:
+def _least_rise(old: Estimates, new: Estimates, tail: float, looks: int, parity: float) -> float:
     """A lower limit of ``min(new) - min(old)``, which is at least ``min(new) - old[i]`` for any i.
 
-    The i is chosen from among the rivals for the smallest, so they share the error. The likeliest
-    to serve are the one that looks smallest, and the one that is most surely small.
+    The i that looks smallest was chosen from among its rivals, so they share the error. Near
+    ``parity`` all are rivals, and it can be sharper to say that ``min(old)`` is at most that.
     """
-    smallest = int(old.values.argmin())
+    smallest, limit = int(old.values.argmin()), -np.inf
+    if old.limits(_RIVALS_TAIL / len(old))[1].min() >= parity:
+        tail /= 2
+        limit = new.limits(tail)[0].min() - parity
     leads = old - old.repeated(smallest, len(old))
-    rivals = np.flatnonzero(leads.limits(_RIVALS_TAIL)[0] <= 0)
-    tail /= len(rivals) * looks
-    surest = rivals[old[rivals].limits(tail)[1].argmin()]
-    rises = (new - old.repeated(i, len(new)) for i in {smallest, surest})
-    return max(float(rise.limits(tail)[0].min()) for rise in rises)
+    n_rivals = np.count_nonzero(leads.limits(_RIVALS_TAIL)[0] <= 0)
+    rises = new - old.repeated(smallest, len(new))
+    return float(max(limit, rises.limits(tail / (n_rivals * looks))[0].min()))

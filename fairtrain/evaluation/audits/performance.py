@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import expit, logit
 
-from ...parity.criteria import RATES, Rate
+from ...parity.criteria import RATES, Rate, selection_rate_of
 from .influence import Influence, Rows
-from .reading import Audited, selection_rate_of
+from .reading import Audited
 
 _LEAST_CHANCE = 1e-6  # a forest's probability of 0 has no log-odds
 

@@ -32,7 +32,6 @@ from ...data.groups import (
 from ...data.labels import resolve_label, with_label
 from ...data.reader import InputRules, read_sample
 from ...data.sample import Sample
-from ...parity.criteria import RATES, Rate
 from ...parity.uncertainty import squared_weights, tail_of
 from ...utils.notices import listing, warn
 from ...utils.parameters import check_choice
@@ -41,12 +40,6 @@ from .four_fifths import reference_positions
 from .influence import Rows
 
 Notes: TypeAlias = str | Sequence[str] | Mapping[str, object] | None
-
-_NEGATIVE_SELECTION = replace(RATES["selection_rate"], numerator=(1, 0, 1, 0))
-
-
-def selection_rate_of(favours_positive: bool) -> Rate:
-    return RATES["selection_rate"] if favours_positive else _NEGATIVE_SELECTION
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ...parity.criteria import COUNT_NAMES, CRITERIA, RATES, Rate, gaps, rates_of
+from ...parity.criteria import COUNT_NAMES, CRITERIA, RATES, Rate, gaps, rates_of, selection_rate_of
 from ...parity.uncertainty import gap_intervals, rate_interval, tail_of
 from ..records import Record, gap_method
 from .four_fifths import compared, impact_ratios
-from .reading import selection_rate_of
 from .scores import cutoff_table
 
 _GAP_COLUMNS = (
