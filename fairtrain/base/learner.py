@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from ..data.columns import Column, check_same_rows, column_names, is_dask, is_frame
+from ..cluster.reader import read_counts
+from ..data.columns import Column, check_same_rows, column_names, is_dask, is_frame, refuse_dask
 from ..data.features import Features, encode_features
 from ..data.groups import codes_among, read_groups
 from ..data.reader import InputRules, read_sample, without_attribute
@@ -93,6 +94,10 @@ class Learner(BaseEstimator):
         groups = self.intersectional, self.missing_groups
         return InputRules(*columns, *groups, getattr(self, "pos_label", None), self.min_group_size)
 
+    def _needs_all_rows(self) -> str:
+        """What keeps this learner from fitting on a cluster, or nothing if it can."""
+        return type(self).__name__
+
     def _read(
         self,
         X: Table,
@@ -100,6 +105,11 @@ class Learner(BaseEstimator):
         needs_pos_label: bool = False,
         **inputs: Any,
     ) -> Sample:
+        if is_dask(X):
+            if obstacle := self._needs_all_rows():
+                refuse_dask(X, "X", obstacle)
+            inputs = {"X": X, "needs_pos_label": needs_pos_label, **inputs}
+            return read_counts(self._rules, sample_weight, **inputs)
         inputs = {"X": as_table(X), **inputs}
         sample = read_sample(self._rules, sample_weight, needs_pos_label=needs_pos_label, **inputs)
         return without_attribute(sample, self._rules)

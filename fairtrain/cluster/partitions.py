@@ -1,6 +1,7 @@
 """Dask collections as lists of partitions, and reductions over those."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import dask
@@ -40,8 +41,15 @@ def aligned(**inputs: Any) -> list[dict[str, Delayed]]:
 
 
 def reduced(merge: Callable[[list[Any]], Any], results: Sequence[Delayed]) -> Any:
-    """Merge on the workers, in a fixed order, so that the client receives one result."""
+    """Merge on the workers, in a fixed order, so that the client receives one result.
+
+    An empty partition's result is None, and is skipped.
+    """
     while len(results) > 1:
         starts = range(0, len(results), _FAN_IN)
-        results = [dask.delayed(merge)(results[i : i + _FAN_IN]) for i in starts]
+        results = [dask.delayed(partial(_merged, merge))(results[i : i + _FAN_IN]) for i in starts]
     return results[0].compute(optimize_graph=False)
+
+
+def _merged(merge: Callable[[list[Any]], Any], results: list[Any]) -> Any:
+    return merge(found) if (found := [x for x in results if x is not None]) else None

@@ -32,12 +32,13 @@ def is_dask(data: object) -> bool:
     return type(data).__module__.startswith(("dask.", "dask_expr."))
 
 
-def refuse_dask(data: object, what: str) -> None:
+def refuse_dask(data: object, what: str, user: str = "this") -> None:
     """NumPy would compute it, and so bring every row to this machine without a word."""
     if is_dask(data):
         raise ValueError(
-            f"{what} is a Dask collection, but this needs all rows on one machine. If they fit, "
-            f"pass {what}.compute(); if not, compute a sample of them."
+            f"{what} is a Dask collection, but {user} needs all rows on one machine. If they fit, "
+            f"pass {what}.compute(); if not, compute a sample of them. Only FairLogisticRegression "
+            "and CovarianceLogisticRegression fit on a cluster, with every input a Dask collection."
         )
 
 
@@ -224,9 +225,11 @@ def are_repeats(weight: np.ndarray) -> bool:
     return bool((weight == weight.round()).all())
 
 
-def row_weight(weight: np.ndarray | None) -> float:
+def row_weight(weight: np.ndarray | None, stands_for: np.ndarray | None = None) -> float:
     """What one row weighs. Weights that are not repeats are only relative."""
-    return 1.0 if weight is None or are_repeats(weight) else float(weight.mean())
+    if weight is None or are_repeats(weight):
+        return 1.0
+    return float(weight.mean() / (1 if stands_for is None else stands_for.mean()))
 
 
 def read_weights(sample_weight: Any, n_samples: int) -> np.ndarray | None:

@@ -1,7 +1,7 @@
 """The design matrix, cut into blocks that a solver passes over."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -25,6 +25,8 @@ _COMPRESSED_DENSITY = 0.2  # a sparse entry costs about five dense ones
 
 class Design:
     """Dense and sparse columns side by side. ``dense`` may be float32 or memory-mapped."""
+
+    is_local = True  # if not, only sums over the rows and samples of them can be had
 
     def __init__(
         self,
@@ -135,11 +137,7 @@ class Design:
         self, function: Callable[..., Sequence[Any]], *states: Sequence[Any], stride: int = 1
     ) -> list[Any]:
         """Add up each of the values that ``function`` returns for a block."""
-        results = self.map(function, *states, stride=stride)
-        totals = list(next(results))
-        for result in results:
-            totals = [total + value for total, value in zip(totals, result, strict=True)]
-        return totals
+        return added(self.map(function, *states, stride=stride))
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """A value for each row, as a state for ``map``."""
@@ -147,6 +145,10 @@ class Design:
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
         return np.concatenate(list(self.map(lambda block: block.scores(theta))))
+
+    def scored(self, theta: np.ndarray, cutoff: float = 0.0) -> tuple[Sample, np.ndarray]:
+        """Rows and their scores. A cluster merges like rows, but never across ``cutoff``."""
+        return self.sample, self.scores(theta)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         return self.total(lambda block, part: [block.sums(part)], self.split(values))[0]
@@ -185,6 +187,15 @@ class Design:
     def from_coefficients(self, weights: np.ndarray, intercept: float) -> np.ndarray:
         shift = self.centre @ weights[: len(self.centre)]
         return np.concatenate([weights, [intercept + shift] * self.intercept])
+
+
+def added(results: Iterable[Sequence[Any]]) -> list[Any]:
+    """The sum of the first value of each result, that of the second, and so on."""
+    results = iter(results)
+    totals = list(next(results))
+    for result in results:
+        totals = [total + value for total, value in zip(totals, result, strict=True)]
+    return totals
 
 
 def indicators(features: Features) -> Any:

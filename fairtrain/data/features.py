@@ -73,21 +73,38 @@ def learn_features(
     copies = Copies(numeric, [codes for codes, _ in read.values()], outcomes)
     schema["categories"], schema["shares"], codes = {}, {}, []
     for p, (raw, values) in read.items():
-        if len(values) == 1:  # no cell is filled
-            schema["left_out"] = [*schema["left_out"], p]
-            continue
-        name, count = column_name(schema, p), copies.distinct_rows
-        row_codes, levels = learn_levels(name, raw, values, count, missing_is_rare=missing_is_rare)
-        totals = np.bincount(row_codes, weight, len(levels)) if levels else np.zeros(0)
-        schema["categories"][p], schema["shares"][p] = levels, totals / totals.sum()
-        codes.append(row_codes)
-    if not feature_positions(schema):
-        raise ValueError("Every feature column of X is empty: NaN or None in nearly all rows.")
+        options = {"distinct_rows": copies.distinct_rows, "missing_is_rare": missing_is_rare}
+        if (row_codes := learn_category(schema, p, raw, values, weight, **options)) is not None:
+            codes.append(row_codes)
+    check_any_feature(schema)
     if schema["missing"]:
         if flagged := indicated(schema):
             schema["missing_shares"] = missing_shares(numeric, flagged, weight)
         numeric = filled(numeric, schema["typical"], flagged)
     return Features(schema, numeric, codes)
+
+
+def learn_category(
+    schema: Schema,
+    position: int,
+    codes: np.ndarray,
+    values: list[Any],
+    weight: np.ndarray | None,
+    **options: Any,
+) -> np.ndarray | None:
+    """Add a column's levels to the schema, by ``learn_levels``; or leave it out, if it is empty."""
+    if len(values) == 1:
+        schema["left_out"] = [*schema["left_out"], position]
+        return None
+    codes, levels = learn_levels(column_name(schema, position), codes, values, **options)
+    totals = np.bincount(codes, weight, len(levels)) if levels else np.zeros(0)
+    schema["categories"][position], schema["shares"][position] = levels, totals / totals.sum()
+    return codes
+
+
+def check_any_feature(schema: Schema) -> None:
+    if not feature_positions(schema):
+        raise ValueError("Every feature column of X is empty: NaN or None in nearly all rows.")
 
 
 def _learn_numbers(numeric: Any, schema: Schema, weight: np.ndarray | None) -> tuple[Any, Schema]:

@@ -55,17 +55,20 @@ def learn_levels(
     values: list[Any],
     distinct_rows: Callable[[np.ndarray], np.ndarray],
     *,
-    missing_is_rare: bool,
+    missing_is_rare: bool = False,
+    stands_for: np.ndarray | None = None,
 ) -> tuple[np.ndarray, list[Any]]:
     """From the result of ``read_values``, each row's position among the levels, and the levels.
 
-    ``distinct_rows`` counts the rows of each code, without their copies.
+    ``distinct_rows`` counts the rows of each code, without their copies. In a table of counts,
+    each entry of ``codes`` ``stands_for`` so many rows.
     """
-    *counts, n_missing = np.bincount(codes, minlength=len(values))
+    *counts, n_missing = np.bincount(codes, stands_for, len(values))
+    n_rows = len(codes) if stands_for is None else stands_for.sum()
     levels = named = values[:-1]
     is_many = len(named) > FEW_VALUES
     # Few values are people's too if most are rare, as in a column that is nearly empty.
-    if is_many or (len(codes) >= _TOY_ROWS and np.median(counts) < len(codes) / FEW_VALUES):
+    if is_many or (n_rows >= _TOY_ROWS and np.median(counts) < n_rows / FEW_VALUES):
         common = [x for x, n in zip(named, distinct_rows(codes), strict=False) if n >= FEWEST_ROWS]
         levels = common if is_many or 2 * len(common) < len(named) else named
     _warn_of_spellings(name, levels)

@@ -30,6 +30,9 @@ class Sample:
 
     ``originals`` is set by ``with_originals``, for a split: rows with the same number are copies of
     one observation, as a whole weight then is too.
+
+    If the rows are on a cluster, each row here ``stands_for`` so many that have its label and
+    groups, and has their total weight.
     """
 
     positive: np.ndarray
@@ -46,13 +49,14 @@ class Sample:
     groups: Any = None
     kept: np.ndarray | None = None
     originals: np.ndarray | None = None
+    stands_for: np.ndarray | None = None
     schema: Schema = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.positive)
 
     def take(self, rows: np.ndarray | slice) -> Self:
-        arrays = ("positive", "weight", "decisions", "scores", "target", "originals")
+        arrays = ("positive", "weight", "decisions", "scores", "target", "originals", "stands_for")
         taken = {name: take_rows(vars(self)[name], rows) for name in (*arrays, "X", "y", "groups")}
         taken["y"], taken["groups"] = by_position(taken["X"], taken["y"], taken["groups"])
         return replace(self, partitions=[part.take(rows) for part in self.partitions], **taken)

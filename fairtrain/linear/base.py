@@ -73,7 +73,8 @@ class LinearRows:
 
     def tables(self, theta: np.ndarray) -> list[np.ndarray]:
         """The confusion tables of deciding by the sign of the scores."""
-        return self.sample.tables(self.objective.design.scores(theta) > 0)
+        sample, scores = self.objective.design.scored(theta)
+        return sample.tables(scores > 0)
 
 
 class LinearModel(Learner):
@@ -132,10 +133,10 @@ class LinearClassifier(ScoringClassifier, LinearModel):
         check_flags(fit_intercept=self.fit_intercept)
 
     def _design(self, features: Features, sample: Sample) -> Design:
-        design = Design.of(features, bool(self.fit_intercept), sample.outcomes)
+        design = _design_of(features, bool(self.fit_intercept), sample)
         if not design.width:
             raise ValueError("X has no usable columns, and fit_intercept is False.")
-        return design.compressed()
+        return design.compressed() if design.is_local else design
 
     def _rows(self, sample: Sample, costs: Costs) -> LinearRows:
         self._check_solver()
@@ -154,3 +155,12 @@ class LinearClassifier(ScoringClassifier, LinearModel):
 
     def _log_odds(self, features: Features) -> np.ndarray:
         return self._scores(features, self.coef_[0], self.intercept_[0])
+
+
+def _design_of(features: Features, intercept: bool, sample: Sample) -> Design:
+    if sample.stands_for is None:
+        return Design.of(features, intercept, sample.outcomes)
+    from ..cluster.design import Census, ClusterDesign
+
+    assert isinstance(sample, Census)
+    return ClusterDesign(sample, features.schema, intercept)

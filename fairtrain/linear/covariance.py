@@ -40,9 +40,9 @@ class CovarianceTraining:
 
     def report(self, fit: CovarianceFit) -> tuple[float, float, float]:
         """The largest covariance, the difference and the ratio; with a warning if they mislead."""
-        objective, sample = self.rows.objective, self.rows.sample
-        scores = objective.design.scores(fit.theta)
-        if self.solver.covariances.rest_on_outliers(scores, fit.covariances):
+        objective = self.rows.objective
+        sample, scores = objective.design.scored(fit.theta)
+        if self.solver.covariances.rest_on_outliers(sample, scores, fit.covariances):
             warn(
                 "The covariance is this small only because a few rows were given enormous scores, "
                 "which does nothing for the groups' rates. Some rare category or outlier separates "
@@ -194,6 +194,12 @@ class CovarianceLogisticRegression(LinearClassifier):
         self.covariance_, self.train_difference_, self.train_ratio_ = prepared.report(fit)
         self.objective_ = fit.objective
         return self
+
+    def _needs_all_rows(self) -> str:
+        if self.solver == "cvxpy":
+            return 'solver="cvxpy"'
+        is_hinged = any(rate.reads_labels for rate in rates_of(self.criterion))
+        return f"the covariance form of criterion={self.criterion!r}" * is_hinged
 
     def _start(self, rows: LinearRows) -> np.ndarray | None:
         if not (self.warm_start and self.__sklearn_is_fitted__()):

@@ -63,11 +63,11 @@ class Covariances:
         np.maximum.at(largest, families, np.abs(values))
         return largest[families]
 
-    def rest_on_outliers(self, scores: np.ndarray, values: np.ndarray) -> bool:
+    def rest_on_outliers(self, sample: Sample, scores: np.ndarray, values: np.ndarray) -> bool:
         """Whether the linear covariances would be much larger without the most extreme scores."""
         if self.hinged.all() or max(scores.max(), -scores.min()) < 100:
             return False
-        clipped = self.mix @ self.cells.sums(np.clip(scores, -50, 50), self.design.sample)
+        clipped = self.mix @ self.cells.sums(np.clip(scores, -50, 50), sample)
         return bool((np.abs(clipped) - np.abs(values))[~self.hinged].max() > 0.05)
 
 

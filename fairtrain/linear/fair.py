@@ -57,8 +57,11 @@ class LinearTraining:
         constraints = bound.aims(self.sample, self.free_tables, share)
         # A lower temperature only fits the rows' noise, which certification would not keep.
         fit = self.solver.solve(constraints, thorough=self.held_out is None)
-        log_odds = self._log_odds(fit, self.rows.features)
-        return Attempt.of_scores(fit, self.sample, log_odds, self.cutoffs, self.free_tables)
+        if self.solver.design.is_local:
+            sample, log_odds = self.sample, self._log_odds(fit, self.rows.features)
+        else:
+            sample, log_odds = self.solver.design.scored(fit.theta, self.cutoffs.fixed)
+        return Attempt.of_scores(fit, sample, log_odds, self.cutoffs, self.free_tables)
 
     def held_out_output(self, model: RateFit) -> np.ndarray:
         return self._log_odds(model, self._held_out_features)
@@ -171,6 +174,14 @@ class FairLogisticRegression(BoundedClassifier, LinearClassifier):
     intersectional: bool = True
     missing_groups: str = "raise"
     pos_label: Label = None
+
+    def _needs_all_rows(self) -> str:
+        """These options sort the scores, or need more of a row than its label and groups."""
+        options = {"confidence": self.confidence, "selection_rate": self.selection_rate}
+        used = [name for name, value in options.items() if value is not None]
+        for each in self._policy().requirements:
+            used += [f"Parity({x}=...)" for x in ("cutoffs", "probabilities") if getattr(each, x)]
+        return used[0] if used else ""
 
     def prepare(
         self,

@@ -124,6 +124,9 @@ class FairScorecardClassifier(FairLogisticRegression):
         )
         return BinnedRows(sample, features, objective, schema, bins, directions)
 
+    def _needs_all_rows(self) -> str:
+        return type(self).__name__  # for the bins' quantiles
+
     def prepare(
         self,
         X: Table,

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..cluster.reader import read_counts
 from ..data.columns import Column, Label
 from ..data.groups import GroupSize, Partition
-from ..data.reader import InputRules, read_sample
+from ..data.reader import InputRules
 from ..data.sample import Sample
 from ..data.tables import GroupData
 from ..parity.criteria import COUNT_NAMES, RATES, Criterion, gaps, is_symmetric, rates_of
@@ -53,7 +54,7 @@ def group_rates(
     """
     rules = InputRules(missing_groups=missing_groups, pos_label=pos_label)
     inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
-    sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
+    sample = read_counts(rules, sample_weight, needs_pos_label=True, **inputs)
     (partition,), (table,) = sample.partitions, sample.decision_tables()
     values = [table.sum(axis=1), *table.T, *(rate.values(table) for rate in RATES.values())]
     columns = ["count", *COUNT_NAMES, *RATES]
@@ -121,7 +122,7 @@ def parity_difference(
     )
     rates = rates_of(criterion)
     inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
-    sample = read_sample(rules, sample_weight, needs_pos_label=not is_symmetric(rates), **inputs)
+    sample = read_counts(rules, sample_weight, needs_pos_label=not is_symmetric(rates), **inputs)
     warn_undefined(sample, rates)
     warn_left_out(sample)
     return float(gaps(sample.decision_tables(), rates)[0])
@@ -167,7 +168,7 @@ def parity_ratio(
     )
     rates = rates_of(criterion)
     inputs = {"y_true": y_true, "y_pred": y_pred, "sensitive_features": sensitive_features}
-    sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
+    sample = read_counts(rules, sample_weight, needs_pos_label=True, **inputs)
     warn_undefined(sample, rates)
     warn_left_out(sample)
     return float(gaps(sample.decision_tables(), rates)[1])

@@ -45,9 +45,10 @@ class Calibration:
             float(product(objective.penalty_gradient(free.theta), free.theta)),
         )
         gain = loss - free.objective + penalty / 2
-        curvature = objective.loss.curvature(constant[-1:], objective.design.sample.take(slice(1)))
+        sample = objective.design.sample
+        curvature = objective.loss.curvature(constant[-1:], sample.take(slice(1)))
         shrinkage = penalty / max(gain, penalty, 1e-300)
-        n_rows = objective.total / row_weight(objective.costs.weights(objective.design.sample))
+        n_rows = objective.total / row_weight(objective.costs.weights(sample), sample.stands_for)
         errors = (n_rows * np.array([2 * max(gain, 1e-12), curvature[0]])) ** -0.5
         tolerances = (_UNITS * np.clip(errors, *_TOLERANCES))[: 1 + objective.design.intercept]
         return cls(constant, loss, shrinkage, float(curvature[0]), tolerances)

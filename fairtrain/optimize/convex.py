@@ -48,7 +48,8 @@ def solve_convex(
     n_iter, design, order = 0, problem.design, problem.objective.order
     theta = problem.objective.best_constant() if start is None else order.enforced(start)
     theta = point.theta if point else theta
-    is_wide = design.n_rows <= min(design.width / 3, _MOST_SPANNING_ROWS) and design.sparse is None
+    is_dense = design.is_local and design.sparse is None
+    is_wide = is_dense and design.n_rows <= min(design.width / 3, _MOST_SPANNING_ROWS)
     # An order pushes the optimum out of the rows' span.
     if start is None and is_wide and not order and design.n_entries > _FEWEST_SPANNED_ENTRIES:
         theta, n_iter = _in_span_of_rows(problem, limits, theta, tol, max_iter // 2)

@@ -7,6 +7,8 @@ have only chances of their groups, the line is searched on a grid instead.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from .objective import Objective
 
 _MOST_COUNTS = 60_000  # steps times cells that one search tabulates, which stays in cache
 _GRID_ROWS, _GRID_STEPS = 1e5, (3, 24)  # steps times rows in one round of a grid, and its limits
-
+_EVEN_STEPS = 1000  # of a cluster's search; neighbours then differ by less than sampling noise
 _SCANNED_STEPS = 4  # each takes a sort, and a finer grid found no better models
 
 
@@ -100,6 +102,7 @@ class LineSearch:
         low = min(max(low, -self.order.longest_step(theta, -direction)), high)
         is_exact = not (self.tally.cutoffs.move or self.cells.are_estimated)
         search = self._at_crossings if is_exact and low < high else self._on_grid
+        search = search if self.design.is_local else self._at_even_steps
         steps, excess, cost = search(theta, direction, low, high)
         best = np.lexsort((np.abs(steps), cost, excess))[0]
         found = self.order.enforced(theta + steps[best] * direction)
@@ -129,28 +132,43 @@ class LineSearch:
     def _at_crossings(
         self, theta: np.ndarray, direction: np.ndarray, low: float, high: float
     ) -> tuple[np.ndarray, ...]:
-        def on_block(block: Block) -> tuple[np.ndarray, ...]:
-            scores, change = block.scores(theta) - self.costs.cutoff, block.scores(direction)
-            first, sample = scores + low * change > 0, block.sample
-            rows = np.flatnonzero(first != (scores + high * change > 0))
-            turns = (1.0 - 2 * first[rows]) * (1 if sample.weight is None else sample.weight[rows])
-            crossings = -scores[rows] / change[rows]
-            return (
-                self.cells.sums(first, sample),
-                crossings,
-                turns,
-                self.cells.numbers(sample, rows),
-            )
-
+        on_block = partial(self._crossings, theta, direction, low, high)
         at_low, *by_row = zip(*self.design.map(on_block), strict=True)
         crossings, turns, numbers = (np.concatenate(parts, axis=-1) for parts in by_row)
-        steps, n_cells = self._steps(np.sort(crossings), low, high), self.cells.n_cells
+        steps = self._steps(np.sort(crossings), low, high)
+        selected = self._selected(steps, sum(at_low), crossings, turns, numbers)
+        return steps, *self._merits(selected[:, None])
+
+    def _at_even_steps(
+        self, theta: np.ndarray, direction: np.ndarray, low: float, high: float
+    ) -> tuple[np.ndarray, ...]:
+        """With the steps fixed beforehand, a block returns only counts, which add up."""
+        n_steps = min(max(_MOST_COUNTS // self.cells.n_cells, 32), _EVEN_STEPS)
+        steps = low + (high - low) * (np.arange(n_steps) + 0.5) / n_steps
+        (selected,) = self.design.total(
+            lambda x: [self._selected(steps, *self._crossings(theta, direction, low, high, x))]
+        )
+        return steps, *self._merits(selected[:, None])
+
+    def _crossings(
+        self, theta: np.ndarray, direction: np.ndarray, low: float, high: float, block: Block
+    ) -> tuple[np.ndarray, ...]:
+        """The selected weight at ``low``; where rows turn, by what weight, and in which cells."""
+        scores, change = block.scores(theta) - self.costs.cutoff, block.scores(direction)
+        first, sample = scores + low * change > 0, block.sample
+        rows = np.flatnonzero(first != (scores + high * change > 0))
+        turns = (1.0 - 2 * first[rows]) * (1 if sample.weight is None else sample.weight[rows])
+        crossings = -scores[rows] / change[rows]
+        return self.cells.sums(first, sample), crossings, turns, self.cells.numbers(sample, rows)
+
+    def _selected(self, steps: np.ndarray, at_low: Any, *by_row: np.ndarray) -> np.ndarray:
+        """Each cell's selected weight at each step, from what ``_crossings`` returns."""
+        (crossings, turns, numbers), n_cells = by_row, self.cells.n_cells
         places = np.searchsorted(steps, crossings) * n_cells + numbers
         turned = np.bincount(
             places.ravel(), np.tile(turns, len(numbers)), (len(steps) + 1) * n_cells
         )
-        selected = sum(at_low) + turned.reshape(-1, n_cells)[:-1].cumsum(axis=0)
-        return steps, *self._merits(selected[:, None])
+        return at_low + turned.reshape(-1, n_cells)[:-1].cumsum(axis=0)
 
     def _steps(self, crossings: np.ndarray, low: float, high: float) -> np.ndarray:
         """A step between each two crossings, or between evenly many if there are too many."""

@@ -77,7 +77,8 @@ class RateProblem(Problem):
         self.calibration, self.shrinkage = calibration, shrinkage
         self.rates, self.cells, self.smoothing = rates, rates.cells, smoothing
         self.tally, self.cutoffs, sample = tally, tally.cutoffs, self.design.sample
-        n_rows = self.cells.overall_table(self.cells.totals).sum() / row_weight(sample.weight)
+        total = self.cells.overall_table(self.cells.totals).sum()
+        n_rows = total / row_weight(sample.weight, sample.stands_for)
         share = _COST_SHARE / (1 + _ROWS_PER_COLUMN * self.design.width / n_rows)
         self._cost_share = share if sample.scores is None else _COST_SHARE_WITH_CHANCES
         if self.cutoffs.rank:  # the loss is the errors' cost at all thresholds together
@@ -86,7 +87,8 @@ class RateProblem(Problem):
         saving = -objective.costs.of_selecting(np.ones(1))[0] * _chances(sample)
         self._cost_of_nobody = 2 * self._cost_share * objective.weighted(saving, sample).sum()
         rows = sample_rows(self.design.n_rows, _SPREAD_ROWS)
-        self._few = objective if len(rows) == self.design.n_rows else objective.take(rows)
+        is_all = len(rows) == self.design.n_rows and self.design.is_local
+        self._few = objective if is_all else objective.take(rows)
 
     def _temperature(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The temperature, and the gradient of its logarithm."""
@@ -119,8 +121,8 @@ class RateProblem(Problem):
         scores = self.design.scores(theta) if self.cutoffs.move else np.empty(0)
         cutoff, has_rate = self._cutoff(scores, temperature), self.cutoffs.rate is not None
 
-        def on_block(block: Block, scores: np.ndarray) -> tuple[float | np.ndarray, ...]:
-            scores, sample = scores if len(scores) else block.scores(theta), block.sample
+        def on_block(block: Block, *known: np.ndarray) -> tuple[float | np.ndarray, ...]:
+            scores, sample = known[0] if known else block.scores(theta), block.sample
             value, slopes = self.objective.terms(scores, sample)
             distance = (scores - cutoff) * (1 / temperature)
             soft, density = sigmoid(distance)
@@ -143,7 +145,7 @@ class RateProblem(Problem):
             )
 
         loss, cost, sums, cost_slope, smooth, cell_slopes, gradients, densities = self.design.total(
-            on_block, self.design.split(scores)
+            on_block, *[self.design.split(scores)] if self.cutoffs.move else ()
         )
         moved = temperature * log_gradient  # the temperature's gradient; it moves every decision
         gradients, cost_gradient = (

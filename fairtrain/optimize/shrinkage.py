@@ -20,6 +20,7 @@ from ..data.design import Design
 from ..parity.cells import Cells
 from ..parity.criteria import quotient
 from ..utils.threads import product
+from .convex import sample_rows
 from .objective import Objective
 
 # Columns with no tie count as one free coefficient for each so many rows of the smallest group.
@@ -30,6 +31,7 @@ _FEWEST_FREE_COLUMNS = 8
 # 200 rows, it halved a scorecard's gap on new rows, to about that of a linear model.
 _SMOOTHNESS = 3.0
 _MOST_COPIES = 20  # tables with rows to spare even then are not searched for copies
+_SEARCHED_ROWS = 20_000  # of a cluster's, which bounds what the client holds
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Shrinkage:
         design = objective.design
         sizes = np.concatenate([table.sum(axis=1) for table in cells.tables(cells.totals)])
         smallest = sizes[sizes > 0].min()
-        copies = row_weight(design.sample.weight)
+        copies = row_weight(design.sample.weight, design.sample.stands_for)
         spare = smallest / _ROWS_PER_FREE_COLUMN / copies / _MOST_COPIES
         if design.n_features > max(spare, _FEWEST_FREE_COLUMNS):
             copies = _weight_of_an_observation(design)
@@ -113,6 +115,8 @@ def _curvatures(objective: Objective, theta: np.ndarray) -> np.ndarray:
 
 def _weight_of_an_observation(design: Design) -> float:
     """The total weight over the effective number of independent rows."""
+    if not design.is_local:
+        design = design.take(sample_rows(design.n_rows, _SEARCHED_ROWS))
     sample, numbers = design.sample, design.dense if design.dense.size else design.sparse
     weight = sample.weighted(np.ones(len(sample)))
     if (originals := Copies(numbers, [], sample.cells).originals) is not None:

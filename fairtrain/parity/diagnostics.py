@@ -218,7 +218,7 @@ def _small_groups(
 ) -> Iterator[tuple[list[Label], float]]:
     """By partition: the groups in which one row moves a rate by more than the bound allows."""
     weight = sample.weight
-    repeats = weight if weight is not None and are_repeats(weight) else None
+    repeats = weight if weight is not None and are_repeats(weight) else sample.stands_for
     size = len(sample.partitions)
     for number, partition in enumerate(sample.partitions):
         compared = [x for x in bound.compared(len(tables)) if x.partition % size == number]

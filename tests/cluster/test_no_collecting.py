@@ -31,7 +31,8 @@ def test_fit_refuses(subject, table):
         (chunked(data.X), chunked(data.y), chunked(data.male)),
         (data.X, data.y, data.male, chunked(np.ones(400))),
     ]
-    for arguments in inputs:
+    fits = subject.name in ("FairLogisticRegression", "CovarianceLogisticRegression")
+    for arguments in inputs[2:] if fits else inputs:
         with computing_nothing(), pytest.raises(ValueError, match="Dask"):
             subject.fit(*arguments)
 
