@@ -117,8 +117,8 @@ def main() -> None:
         "regression",
         "Parity at every cut-off: regression and ranking",
         text=f"Held-out means over {N_SPLITS} 70/30 splits. A learner's setting is its "
-        "max_difference, so 1 is the plain model. The barycentre map moves the scores of trees that "
-        "see the group, by this share of the way, and needs the group at prediction.",
+        "max_difference, so 1 is the plain model. The barycentre map moves the scores of trees "
+        "that see the group, by this share of the way, and needs the group at prediction.",
         tables={"Quality and gap": pd.concat(results, names=["task"])},
         figures={"Quality against the gap": plot(results)},
     )

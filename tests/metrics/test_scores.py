@@ -1,20 +1,13 @@
 """score_difference, against SciPy."""
 
-from itertools import combinations
-
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import ks_2samp
 
 from fairtrain.metrics import score_difference
-
-
-def largest_ks(scores, groups):
-    pairs = combinations([scores[groups == x] for x in np.unique(groups)], 2)
-    return max(ks_2samp(*pair, method="asymp").statistic for pair in pairs)
+from tests.regression.rows import largest_ks
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
