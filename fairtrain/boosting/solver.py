@@ -20,7 +20,6 @@ from ..optimize.rate_solver import RateSolver
 from ..parity.constraints import Constraint, Gap, tightened, violation
 from ..parity.costs import Costs
 from ..parity.cutoffs import FAINT_SPREAD, Cutoffs
-from ..parity.diagnostics import is_hopeless
 from .contrasts import Compared, compared_by, contrasts
 from .corrections import grow_corrections
 from .counts import n_observations
@@ -156,7 +155,9 @@ class CorrectionSolver(Generic[Labels]):
         rank = self._rank(constraints, best)
         # With one or two multipliers, only tied scores defeat the search, and they cost all gain.
         suspect = _SUSPECT_LOSS if len(best.weights) > 2 else 0.99
-        for temperature in () if is_hopeless(self.held, constraints) else _RESTARTS:
+        if self.cutoffs.rank:  # other temperatures found no better ranking
+            suspect = np.inf
+        for temperature in _RESTARTS:
             if rank <= (0, suspect):
                 break
             other = self._mixture(constraints, temperature)

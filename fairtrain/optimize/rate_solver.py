@@ -100,6 +100,8 @@ class RateSolver:
             is_restart = stage >= len(_ANNEALING)
             if is_restart and not best.violation:
                 break
+            if stage != len(_ANNEALING) and stage and self._ranks_no_better_than_constant(smooth):
+                continue
             if stage:
                 problem = self._problem(problem.rates, share)
                 # The first restart begins afresh, since the last search may have run astray.
@@ -147,6 +149,10 @@ class RateSolver:
         if self._starts_warm:
             self._warm[kinds] = problem, smooth
         return problem, smooth
+
+    def _ranks_no_better_than_constant(self, smooth: Solution) -> bool:
+        """Then no order of the rows came near the bound, and only a fresh start is worth a try."""
+        return self.tally.cutoffs.rank and smooth.objective > self._calibration.loss - 1e-6
 
     def _has_many_groups(self, point: Point) -> bool:
         """Their shifts never all settle. On many rows, two short stages beat one long one."""

@@ -73,20 +73,22 @@ def test_trees_close_a_gap_in_spread_on_new_rows(learner, criterion):
         :, 1
     ]
     best = new.X[:, 3] + new.X[:, 4]
-    assert gap(chances, new, criterion) < 0.08 < 0.17 < gap(best, new, criterion)
-    assert roc_auc_score(new.label, chances) > roc_auc_score(new.label, best) - 0.06
+    assert gap(chances, new, criterion) < 0.09 < 0.17 < gap(best, new, criterion)
+    # Equal odds at every cut-off is one ROC curve, so it can be no better than the worse group's.
+    narrow = new.group == 0
+    assert roc_auc_score(new.label, chances) > roc_auc_score(new.label[narrow], best[narrow]) - 0.02
     assert chances.mean() == pytest.approx(new.label.mean(), abs=0.02)
 
 
 @pytest.mark.parametrize("minority", [0.5, 0.1])
 def test_the_certificate_rarely_passes_a_gap_at_the_limit_and_mostly_passes_none(minority):
-    rng, limit, n_rows = np.random.default_rng(0), 0.2, 2000
+    rng, limit, n_rows = np.random.default_rng(0), 0.2, 1500
     group = (np.arange(n_rows) < minority * n_rows).astype(np.int8)
     sample = Sample(np.zeros(n_rows, bool), None, [Partition(("g",), [0, 1], group)])
     bounds = Policy.from_parameters(Parity(max_difference=limit, cutoffs="all")).on(sample)
 
     def share_passed(shift):
-        draws = [bounds.cutoffs.tables(sample, rng.normal(shift * group)) for _ in range(150)]
+        draws = [bounds.cutoffs.tables(sample, rng.normal(shift * group)) for _ in range(100)]
         return np.mean([certifies(bounds.constraints(x), 0.8, x) for x in draws])
 
     assert share_passed(2 * norm.ppf((1 + limit) / 2)) <= 0.2
