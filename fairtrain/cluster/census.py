@@ -1,4 +1,4 @@
-"""Dask input as a ``Sample``: a table of counts, with a row for each label and group that occurs.
+"""Dask input as a ``Sample``: a table of counts, with a few rows for each label and group.
 
 The one reader checks that table as it would any other, and whatever needs only the labels, the
 groups and their weights runs on it unchanged.
@@ -8,7 +8,6 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial, reduce
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import dask
@@ -16,9 +15,9 @@ import numpy as np
 from dask.delayed import Delayed
 
 from ..data.attribute import find_attribute
-from ..data.columns import are_repeats
 from ..data.copies import first_rows
 from ..data.features import Features
+from ..data.groups import check_compared, without_small_groups
 from ..data.reader import InputRules, read_sample, without_attribute
 from ..data.sample import Sample
 from .partitions import aligned, reduced
@@ -32,12 +31,13 @@ Summary: TypeAlias = tuple[Rows, Survey | None]
 class Census(Sample):
     """``parts`` are the partitions' ``Rows``, not yet computed.
 
-    ``combinations`` has the values that make each row here, and ``squares`` its squared weights.
+    ``firsts`` leads from the values of a combination to its first row here. ``squares`` has the
+    squared weights that each row stands for, or is None if no weights were given.
     """
 
     parts: Sequence[Delayed] = ()
-    combinations: Sequence[tuple[Any, ...]] = ()
-    squares: np.ndarray = field(default_factory=lambda: np.empty(0))
+    firsts: dict[tuple[Any, ...], int] = field(default_factory=dict)
+    squares: np.ndarray | None = None
     survey: Survey | None = None
 
     @cached_property
@@ -58,53 +58,39 @@ def read_census(
     read = dask.delayed(partial(Rows.read, rules))
     parts = [read(part) for part in aligned(**inputs, sample_weight=sample_weight)]
     examples, survey = _summary(parts)
-    numbers, combinations = examples.combinations()
-    table = examples.take(first_rows(numbers))
-    counts, weight, squares = table.totals.T
-    try:
-        sample = read_sample(
-            rules,
-            _sizes(rules, counts, weight),
-            needs_pos_label=needs_pos_label,
-            **inputs | table.inputs,
-        )
-    except ValueError as error:
-        error.add_note("For Dask input, rows with the same labels and groups count as one here.")
-        raise
-    sample = replace(sample, weight=weight, stands_for=counts)
+    sample = _read(examples, needs_pos_label, inputs)
     if survey is not None:
-        sample = replace(sample, schema=_without_attribute(sample, examples, parts).schema)
+        # A few rows show most columns to vary within a group. For any other, look through all.
+        partitions = [part.without_strata() for part in sample.partitions]
+        attribute = find_attribute(sample.X, partitions, sample.groups, rules.sensitive_columns)
+        if attribute.restated:
+            examples, _ = _summary(parts, attribute.restated)
+            sample = _read(examples, needs_pos_label, inputs)
+        sample = without_attribute(sample, rules)
+    numbers, combinations = examples.combinations()
     return Census(
         **{x.name: getattr(sample, x.name) for x in fields(Sample)},
         parts=parts,
-        combinations=combinations,
-        squares=squares,
+        firsts=dict(zip(combinations, first_rows(numbers).tolist(), strict=True)),
+        squares=None if sample_weight is None else examples.totals[:, 2],
         survey=survey,
     )
 
 
-def _sizes(rules: InputRules, counts: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Whole weights for the reader, which would otherwise take each combination for one person."""
-    if are_repeats(weight):
-        return weight
-    if rules.min_group_size is None or isinstance(rules.min_group_size, Integral):
-        return counts
-    return np.ceil(weight / weight.sum() * 2**40)  # a share is one of the weight
-
-
-def _without_attribute(sample: Sample, examples: Rows, parts: Sequence[Delayed]) -> Sample:
-    """A few rows clear most columns. For any other, a second pass looks for rows that clear it."""
-    rules, seen = examples.rules, _as_sample(sample, examples)
-    partitions = [part.without_strata() for part in seen.partitions]
-    if suspects := find_attribute(
-        seen.X, partitions, seen.groups, rules.sensitive_columns
-    ).restated:
-        seen = _as_sample(sample, _summary(parts, suspects)[0])
-    return without_attribute(seen, rules)
-
-
-def _as_sample(sample: Sample, examples: Rows) -> Sample:
-    return replace(sample.take(examples.combinations()[0]), X=examples.inputs["X"])
+def _read(examples: Rows, needs_pos_label: bool, inputs: dict[str, Any]) -> Sample:
+    counts, weight, _ = examples.totals.T
+    rules, size = replace(examples.rules, min_group_size=None), examples.rules.min_group_size
+    try:
+        sample = read_sample(
+            rules, weight, needs_pos_label=needs_pos_label, **inputs | examples.inputs
+        )
+    except ValueError as error:
+        error.add_note("For Dask input, counts are among a few rows of each label and group.")
+        raise
+    partitions = [without_small_groups(x, size, weight, counts) for x in sample.partitions]
+    for partition in partitions:
+        check_compared(partition, weight)
+    return replace(sample, partitions=partitions, stands_for=counts)
 
 
 def _summary(parts: Sequence[Delayed], suspects: Sequence[int] = ()) -> Summary:

@@ -32,7 +32,7 @@ _N_BINS, _BINS_PER_E_FOLD = 80, 16
 
 @dataclass(frozen=True)
 class Encoded:
-    """A partition as a worker holds it. ``positions`` are its rows' in the census."""
+    """A partition as a worker holds it. ``positions`` are its rows' among the combinations."""
 
     dense: np.ndarray
     sparse: Any
@@ -57,7 +57,9 @@ class ClusterDesign(Design):
 
     def __init__(self, census: Census, schema: Schema, intercept: bool) -> None:
         self.sample, self.intercept = census.outcomes, intercept
-        known = {values: position for position, values in enumerate(census.combinations)}
+        known = {values: number for number, values in enumerate(census.firsts)}
+        firsts = np.array(list(census.firsts.values()))
+        self.combinations = replace(self.sample.take(firsts), weight=None, stands_for=None)
         parts = _held(map(dask.delayed(partial(_encode, schema, known)), census.parts))
         sizes = dask.compute(*map(dask.delayed(_sizes), parts), optimize_graph=False)
         self._parts = [part for part, size in zip(parts, sizes, strict=True) if size]
@@ -95,8 +97,9 @@ class ClusterDesign(Design):
         return self._taken[key]
 
     def scored(self, theta: np.ndarray, cutoff: float = 0.0) -> tuple[Sample, np.ndarray]:
-        """A histogram: a row for each of the census's and each bin of scores, with its mean."""
+        """A histogram: a row for each combination and bin of scores, with its mean score."""
         n_bins = 2 * _N_BINS + 1
+        size = len(self.combinations) * n_bins
 
         def histogram(part: Encoded) -> list[Any]:
             design = self._local(part)
@@ -105,22 +108,17 @@ class ClusterDesign(Design):
             bins = (np.sign(distance) * steps).astype(np.intp) + _N_BINS
             bins += part.positions * np.intp(n_bins)
             summands = None, part.weight, design.sample.weighted(distance)
-            return [
-                sparse.csr_array(
-                    [np.bincount(bins, x, len(self.sample) * n_bins) for x in summands]
-                )
-            ]
+            return [sparse.csr_array([np.bincount(bins, x, size) for x in summands])]
 
         counts, weight, distance = _add_up(histogram, self._parts)[0].toarray()
         bins = np.flatnonzero(counts)
         rows = replace(
-            self.sample.take(bins // n_bins), weight=weight[bins], stands_for=counts[bins]
+            self.combinations.take(bins // n_bins), weight=weight[bins], stands_for=counts[bins]
         )
         return rows, cutoff + distance[bins] / weight[bins]
 
     def _local(self, part: Encoded) -> Design:
-        sample = replace(self.sample, weight=None, stands_for=None).take(part.positions)
-        sample = replace(sample, weight=part.weight)
+        sample = replace(self.combinations.take(part.positions), weight=part.weight)
         return Design(part.dense, part.sparse, self.intercept, sample, self.centre)
 
     def _at(self, rows: np.ndarray) -> list[Delayed]:

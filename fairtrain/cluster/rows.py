@@ -25,7 +25,7 @@ from ..data.reader import InputRules
 from ..data.tables import as_table, columns_at
 
 _MOST_COMBINATIONS = 20_000  # five times what the most groups, two labels and two decisions make
-_EXAMPLES = 2 * FEWEST_ROWS  # of each combination; the attribute rule needs half as many
+_EXAMPLES = 2 * FEWEST_ROWS  # of each combination: enough that no group passes for a person
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Rows:
         return numbers, list(zip(*values, strict=True))
 
     def examples(self, suspects: Sequence[int] = ()) -> Self:
-        """A few rows of each combination, of which the first has the totals of them all.
+        """A few rows of each combination, of which the first also stands for all others.
 
         They include any that show the columns of X at ``suspects`` to vary within a combination.
         """
@@ -98,11 +98,11 @@ class Rows:
             distinct = first_rows(_joint([numbers, factorize(column)[0]]))
             kept.append(distinct[_first_few(numbers[distinct])])
         rows = np.unique(np.concatenate(kept))
-        totals = np.zeros((len(rows), 3))
-        totals[first_rows(numbers[rows])] = np.transpose(
-            [np.bincount(numbers, column) for column in self.totals.T]
-        )
-        return replace(self.take(rows), totals=totals)
+        examples, others = self.take(rows), np.ones(len(numbers))
+        others[rows] = 0
+        rest = [np.bincount(numbers, others * column) for column in self.totals.T]
+        examples.totals[first_rows(numbers[rows])] += np.transpose(rest)
+        return examples
 
 
 def stacked(parts: Sequence[Any]) -> Any:

@@ -160,12 +160,15 @@ def read_partitions(
 
 
 def without_small_groups(
-    partition: Partition, min_group_size: GroupSize, weight: np.ndarray | None
+    partition: Partition,
+    min_group_size: GroupSize,
+    weight: np.ndarray | None,
+    stands_for: np.ndarray | None = None,
 ) -> Partition:
     """The rows of smaller groups then have no group. Probabilities keep theirs, for estimates."""
     if min_group_size is None:
         return partition
-    sizes = partition.totals(weight if weight is not None and are_repeats(weight) else None)
+    sizes = partition.totals(weight if weight is not None and are_repeats(weight) else stands_for)
     if isinstance(min_group_size, Integral):
         check_integer("min_group_size", min_group_size, 0)
         is_small = sizes < min_group_size

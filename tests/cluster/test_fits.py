@@ -155,6 +155,7 @@ def test_options_that_need_the_rows(table, model, cause):
     [
         (lambda x: x.assign(income=x["income"].mask(x.index == 2900, np.inf)), "infinity.*income"),
         (lambda x: x.assign(sex=x["sex"].mask(x.index == 2900)), "'sex' is missing"),
+        (lambda x: x.assign(sex=x["town"].fillna("Town A")), "spells one value in several ways"),
         (lambda x: x.assign(sex=x["income"]), "over 1,000 groups"),
         (lambda x: x.assign(y=x["y"].mask(x.index == 2900, 2)), "Only binary"),
         (lambda x: x.assign(income=x["income"].astype(str)), "numbers as text"),
