@@ -140,9 +140,11 @@ def meet_bound(
             if not certifies(bound.constraints(refused), confidence, refused)
         ]
         raise BoundNotMetError(" ".join([*errors, hint or cause]).strip())
+    # A failed attempt's rates may be far from the fixed one, and make any group look small.
+    typical = last.unconstrained if fault and costs.fixed_rate else last.tables
     for bound in bounds.bounds if held_out is None or fault else ():
-        warn_small_groups(last.sample, last.tables, bound, cause)
-    advice = hint or likely_cause(last.sample, last.tables, last.unconstrained, bounds, costs)
+        warn_small_groups(last.sample, typical, bound, cause)
+    advice = hint or likely_cause(last.sample, typical, last.unconstrained, bounds, costs)
     if fault:
         raise BoundNotMetError(
             f"Found no model that meets {bounds} on {training.rows_name}. {fault} {advice}"

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
@@ -89,10 +90,9 @@ class Learner(BaseEstimator):
 
     @property
     def _rules(self) -> InputRules:
-        """A learner that lacks one of these parameters says here what holds instead."""
-        columns = self.sensitive_columns, self.use_sensitive_columns
-        groups = self.intersectional, self.missing_groups
-        return InputRules(*columns, *groups, getattr(self, "pos_label", None), self.min_group_size)
+        """A learner that lacks one of these parameters has its default."""
+        names = (field.name for field in fields(InputRules))
+        return InputRules(**{name: getattr(self, name) for name in names if hasattr(self, name)})
 
     def _needs_all_rows(self) -> str:
         """What keeps this learner from fitting on a cluster, or nothing if it can."""

@@ -20,7 +20,6 @@ from sklearn.utils import Tags, get_tags
 from ..data.columns import column_names, is_frame
 from ..data.design import Design
 from ..data.features import Features, completed, encode_with_nan
-from ..data.reader import InputRules
 from ..data.sample import Sample
 from ..data.schema import Schema, indicated
 from ..data.tables import Table, as_table
@@ -143,11 +142,6 @@ class Baseline(MetaEstimatorMixin, ClassifierMixin, Learner):
     """A classifier around ``estimator``."""
 
     __metadata_request__fit: ClassVar = NEEDS_GROUPS
-
-    @property
-    def _rules(self) -> InputRules:
-        columns = self.sensitive_columns, self.use_sensitive_columns
-        return InputRules(*columns, missing_groups=self.missing_groups, pos_label=self.pos_label)
 
     @property
     def needs_group_to_decide(self) -> bool:

@@ -140,7 +140,7 @@ class ColumnDropClassifier(PreprocessingBaseline):
     @property
     def _rules(self) -> InputRules:
         groupings = self._policy().groupings
-        return replace(super()._rules, min_group_size=self.min_group_size, groupings=groupings)
+        return replace(super()._rules, groupings=groupings)
 
     def prepare(  # type: ignore[override]
         self,

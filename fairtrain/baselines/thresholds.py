@@ -1,6 +1,6 @@
 """Randomised thresholds for each group, on the scores of any model."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..data.columns import (
     refuse_dask,
     take_rows,
 )
-from ..data.reader import InputRules, read_sample, without_attribute
+from ..data.reader import read_sample, without_attribute
 from ..data.sample import Sample
 from ..data.schema import Schema, column_name, feature_positions
 from ..data.splits import stratified_positions
@@ -131,10 +131,6 @@ class GroupThresholdClassifier(RandomisedBaseline):
 
     def _bound(self) -> Bound:
         return Bound.from_parameters(self.criterion, self.max_difference, self.min_ratio)
-
-    @property
-    def _rules(self) -> InputRules:
-        return replace(super()._rules, intersectional=self.intersectional)
 
     def prepare(
         self,

@@ -18,7 +18,7 @@ from .folds import Folds, Schedule
 from .rows import TreeRows
 from .solver import CorrectionSolver, Labels, Mixture
 
-_RATE_DRIFT = 0.02  # the folds' mean drifts less than this from a fold; a forest drifts far more
+_RATE_DRIFT = 0.02  # a forest's rate on new rows drifts far more than this
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,13 @@ class Corrected(Generic[Labels]):
         return self.solver.final_log_odds(self.mixture)
 
     @cached_property
+    def _unseen_log_odds(self) -> np.ndarray:
+        """The held rows' scores by the folds' mean, which spread as those of new rows will."""
+        solver, mixture = self.solver, self.mixture
+        drift = np.mean(solver.labels.log_odds, axis=0) - solver.labels.final_log_odds
+        return (self.final_log_odds + mixture.scale * drift)[np.concatenate(solver.folds.parts)]
+
+    @cached_property
     def is_cut_on_training_rows(self) -> bool:
         """Not if the model knows them so well that their cut-off would miss the rate on others."""
         cutoffs, held = self.solver.cutoffs, self.solver.held
@@ -44,9 +51,9 @@ class Corrected(Generic[Labels]):
             return True
         cuts = [
             cutoffs.decision(self.final_log_odds, self.solver.sample.weight),
-            cutoffs.decision(self.held_log_odds, held.weight),
+            cutoffs.decision(self._unseen_log_odds, held.weight),
         ]
-        shares = [np.average(self.held_log_odds > cut, weights=held.weight) for cut in cuts]
+        shares = [np.average(self._unseen_log_odds > cut, weights=held.weight) for cut in cuts]
         error = np.sqrt(cutoffs.rate * (1 - cutoffs.rate) / n_observations(held))
         return bool(np.ptp(shares) <= max(_RATE_DRIFT, 3 * error))
 
@@ -57,7 +64,7 @@ class Corrected(Generic[Labels]):
         if self.is_cut_on_training_rows:
             given = solver.cutoffs.listed(self.final_log_odds, solver.sample.weight)
         else:
-            given = solver.cutoffs.listed(self.held_log_odds, solver.held.weight)
+            given = solver.cutoffs.listed(self._unseen_log_odds, solver.held.weight)
         return partial(solver.cutoffs.tables, given=given)
 
     def on_training_rows(self) -> Attempt[None]:

@@ -36,6 +36,12 @@ class LinearRows:
         """How the columns of X are read."""
         return self.features.schema
 
+    @property
+    def levels(self) -> np.ndarray:
+        """The coefficients of the categorical columns."""
+        n_features = self.objective.design.n_features
+        return np.arange(n_features - sum(self.features.level_counts), n_features)
+
     def encode(self, sample: Sample) -> Features:
         """Other rows, encoded as ``features`` is."""
         return sample.encode(self.schema)

@@ -31,6 +31,11 @@ class BinnedRows(LinearRows):
     def schema(self) -> Schema:
         return self.raw_schema
 
+    @property
+    def levels(self) -> np.ndarray:
+        is_categorical = [x.edges is None for x in self.bins]
+        return np.flatnonzero(np.repeat(is_categorical, [len(x.sizes) for x in self.bins]))
+
     def penalty_advice(self) -> str:
         return ""  # indicators have no units to rescale
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..base.bounded import Attempt, meet_bound
 from ..base.bounded_learner import BoundedClassifier
-from ..data.columns import Column, Columns, Label
+from ..data.columns import Column, Columns, Label, row_weight
 from ..data.design import linear_scores
 from ..data.features import Features
 from ..data.groups import GroupSize
@@ -20,11 +20,14 @@ from ..parity.bounds import Bounds
 from ..parity.certify import set_aside
 from ..parity.constraints import Tables
 from ..parity.costs import ClassWeight, Costs
-from ..parity.criteria import Criterion
+from ..parity.criteria import Criterion, quotient
 from ..parity.cutoffs import Cutoffs
 from ..parity.policy import Constraints
+from ..utils.notices import warn
 from ..utils.parameters import Seed
 from .base import LinearClassifier, LinearRows
+
+_FEWEST_IN_A_LEVEL = 100  # rows; a smaller one can lose all of its decisions by chance
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,23 @@ class LinearTraining:
         else:
             sample, log_odds = self.solver.design.scored(fit.theta, self.cutoffs.fixed)
         return Attempt.of_scores(fit, sample, log_odds, self.cutoffs, self.free_tables)
+
+    def levels_shut_out(self, met: Attempt[RateFit]) -> list[tuple[int, float, float]]:
+        """The levels that lose most favourable decisions, with their shares before and after."""
+        design, levels = self.solver.design, self.rows.levels
+        if not (len(levels) and design.is_local):
+            return []
+        scores, weight = design.scores(self.solver.free.theta), self.sample.weight
+        decisions = np.array([scores > self.cutoffs.decision(scores, weight), met.decisions])
+        rows = np.vstack([np.ones(len(scores)), decisions == (self.cutoffs.sign > 0)])
+        sizes, *favoured = design.sums(self.sample.weighted(rows))[:, levels]
+        before, after = quotient(np.array(favoured), sizes)
+        # A bound may lower the rate of all rows, which singles out nobody.
+        expected = before * min(quotient(rows[2].sum(), rows[1].sum()), 1)
+        is_lost = (sizes >= _FEWEST_IN_A_LEVEL * row_weight(weight)) & (
+            after < np.minimum(expected / 4, expected - 0.4)
+        )
+        return [(levels[k], before[k], after[k]) for k in np.flatnonzero(is_lost)]
 
     def held_out_output(self, model: RateFit) -> np.ndarray:
         return self._log_odds(model, self._held_out_features)
@@ -210,4 +230,12 @@ class FairLogisticRegression(BoundedClassifier, LinearClassifier):
         self._store(prepared.rows, met.model.theta, met.model.n_iter, met.model.converged)
         self._store_policy(met, bounds, met.cutoff, met.counts)
         self.train_difference_, self.train_ratio_ = bounds.gaps(met.tables)
+        if shut_out := prepared.levels_shut_out(met):
+            names = self.coef_names_
+            shares = [f"{names[k]} ({before:.0%} to {after:.0%})" for k, before, after in shut_out]
+            warn(
+                f"The bound is met in part by taking the favourable decision from nearly all rows "
+                f"with {', '.join(shares[:8])}. Such a value stands in for the group. Drop its "
+                "column, unless that is what you mean."
+            )
         return self

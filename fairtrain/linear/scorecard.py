@@ -141,20 +141,22 @@ class FairScorecardClassifier(FairLogisticRegression):
         assert isinstance(rows, BinnedRows)
         if self.keep_trends:
             order = trend_order(rows.bins, rows.directions, solver.free.theta)
-            solver.objective = replace(solver.objective, order=order)
+            solver.objective = replace(solver.objective, order=order, keeps_trends=True)
         return prepared
 
     def fit_prepared(self, prepared: LinearTraining) -> Self:
         """Solve, check and store: the rest of ``fit``."""
+        rows, free = prepared.rows, prepared.solver.free.theta
+        assert isinstance(rows, BinnedRows)
+        self._bins = [vars(bins) for bins in rows.bins]
         try:
             super().fit_prepared(prepared)
         except BoundNotMetError as error:
             if self.keep_trends:
-                error.add_note("With keep_trends=False, the bound may also reverse a column.")
+                error.args = (
+                    f"{error} With keep_trends=False, the bound may also reverse a column.",
+                )
             raise
-        rows, free = prepared.rows, prepared.solver.free.theta
-        assert isinstance(rows, BinnedRows)
-        self._bins = [vars(bins) for bins in rows.bins]
         self._free = rows.objective.design.to_coefficients(rows.sample.sign * free)
         sign = rows.sample.sign * prepared.cutoffs.sign
         factor = self.points_to_double / np.log(2)

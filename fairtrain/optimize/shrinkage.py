@@ -30,6 +30,9 @@ _FEWEST_FREE_COLUMNS = 8
 # Of the change, as a multiple of the roughness for each row of the smallest group. With a group of
 # 200 rows, it halved a scorecard's gap on new rows, to about that of a linear model.
 _SMOOTHNESS = 3.0
+# A scorecard's column is free from these shares of the strongest one's chi-squared: for its tie to
+# the group, and for its effect on the label.
+_ENOUGH_TIE, _ENOUGH_EFFECT, _FIRMEST = 0.05, 0.01, 100.0
 _MOST_COPIES = 20  # tables with rows to spare even then are not searched for copies
 _SEARCHED_ROWS = 20_000  # of a cluster's, which bounds what the client holds
 
@@ -55,11 +58,11 @@ class Shrinkage:
         if design.n_features > max(spare, _FEWEST_FREE_COLUMNS):
             copies = _weight_of_an_observation(design)
         allowed = max(smallest / _ROWS_PER_FREE_COLUMN / copies, _FEWEST_FREE_COLUMNS)
-        weights = _garrote(objective, cells, free, copies, allowed)
-        if objective.roughness is None:
+        if objective.columns is None:
+            weights = _garrote(objective, cells, free, copies, allowed)
             return None if weights is None else cls(free, weights)
         smoothing = objective.roughness * (_SMOOTHNESS * copies / smallest)
-        return cls(free, smoothing if weights is None else smoothing + sparse.diags_array(weights))
+        return cls(free, smoothing + sparse.diags_array(_by_column(objective, cells, free, copies)))
 
     def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         pull = self._times(self.anchor)
@@ -83,12 +86,7 @@ def _garrote(
     if design.n_features <= allowed:
         return None
     statistics, freedom = _ties(design, cells, copies)
-    # A column's bins are judged together, since each shows only a part of its tie.
-    columns = np.arange(design.n_features) if objective.columns is None else objective.columns
-    n_bins = np.bincount(columns)
-    statistics, steps = np.bincount(columns, statistics) / n_bins, np.maximum(n_bins - 1, 1)
-    chance = chdtri(freedom * steps, 0.5 / len(n_bins)) / steps
-    statistics, chance = statistics[columns], chance[columns]
+    chance = chdtri(freedom, 0.5 / design.n_features)
     # The non-negative garrote: each column's share of signal, if it passes among so many.
     signal = 1 - chance / np.maximum(statistics, 1e-12)
     if (n_untied := np.count_nonzero(signal <= 0)) <= allowed:
@@ -100,6 +98,30 @@ def _garrote(
     weights = np.zeros(design.width)
     weights[: len(signal)] = (1 / signal - 1) * curvature[: len(signal)]
     return weights
+
+
+def _by_column(objective: Objective, cells: Cells, free: np.ndarray, copies: float) -> np.ndarray:
+    """The weights of a scorecard's bins, each of which shows only a part of its column's tie.
+
+    So many free bins could also meet a bound as a lottery does. A column is therefore held the
+    harder, the weaker its tie is beside the strongest; and under ``keeps_trends``, its effect.
+    """
+    assert objective.columns is not None
+    columns, (statistics, freedom) = objective.columns, _ties(objective.design, cells, copies)
+    curvature = _curvatures(objective, free)[: len(columns)]
+    steps = np.maximum(np.bincount(columns) - 1, 1)
+
+    def hold(chi_squared: np.ndarray, freedom: int, enough: float) -> np.ndarray:
+        signal = np.maximum(np.bincount(columns, chi_squared) - chdtri(freedom * steps, 0.05), 1e-9)
+        return np.clip(enough * max(signal.max(initial=0), 1) / signal - 1, 0, _FIRMEST)
+
+    weights = hold(statistics, freedom, _ENOUGH_TIE)
+    if objective.keeps_trends:
+        effects = free[: len(columns)]
+        means = np.bincount(columns, curvature * effects) / np.bincount(columns, curvature)
+        wald = (effects - means[columns]) ** 2 * curvature * objective.total / copies
+        weights = np.maximum(weights, hold(wald, 1, _ENOUGH_EFFECT))
+    return np.pad(weights[columns] * curvature, (0, objective.design.intercept))
 
 
 def _curvatures(objective: Objective, theta: np.ndarray) -> np.ndarray:

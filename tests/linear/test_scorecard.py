@@ -173,7 +173,7 @@ def test_ties_do_not_meet_the_bound_by_selecting_fewer():
     assert fitted(data, max_difference=1.0, **policy).selection_rate_ > 0.44
     with pytest.raises(BoundNotMetError, match=r"same score that only 25\.0%") as caught:
         fitted(data, **policy)
-    assert "keep_trends=False" in caught.value.__notes__[0]
+    assert "keep_trends=False" in str(caught.value)
 
 
 def test_the_bins_do_not_learn_a_small_groups_rows():

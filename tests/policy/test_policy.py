@@ -18,6 +18,7 @@ from fairtrain import (
     FairGradientBoostingClassifier,
     FairLogisticRegression,
     FairnessWarning,
+    FairScorecardClassifier,
     Parity,
 )
 from fairtrain.datasets import load_credit_default
@@ -215,3 +216,48 @@ def test_confidence_holds_for_a_one_sided_bound_at_fixed_rates():
         assert rates.mean() == pytest.approx(0.3, abs=0.025)
     assert np.mean(np.array(ratios) < 0.8) <= 0.12
     assert np.median(ratios) < 0.93  # and it is not met by aiming at exact parity
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_every_learner_follows_the_rules_for_groups(learner):
+    X, y, people = applicants(0, 3000)
+    model = learner(max_difference=0.1, min_group_size=0.02, intersectional=False)
+    model.fit(X, y, sensitive_features=people[["sex", "race"]])
+    assert model.left_out_groups_ == model.requirements_["left_out"].item() == ["rare"]
+
+
+@pytest.mark.parametrize("learner", LEARNERS[1:])
+def test_noisy_corrections_do_not_move_the_rate(learner):
+    """With rare positives a fold's scores spread much more than the folds' mean."""
+    X, y, people = applicants(2, 12_000)
+    y = y * (np.random.default_rng(0).random(len(y)) < 0.08)
+    X = np.column_stack([X[:, 0] + 0.6 * (people.race != "a"), X[:, 1:3]])
+    model = learner(min_ratio=0.97, selection_rate=0.75, favorable_label=0, min_group_size=0.02)
+    model.fit(X, y, sensitive_features=people.race)
+    assert np.mean(model.predict(X) == 0) == model.selection_rate_ == pytest.approx(0.75, abs=0.003)
+
+
+def regions(n_rows=20_000):
+    """Income decides the label. An island, which does not, holds only the better-off group."""
+    rng = np.random.default_rng(0)
+    region = rng.choice(["east", "west", "island"], n_rows, p=[0.48, 0.48, 0.04])
+    is_minority = (rng.random(n_rows) < 0.4) & (region != "island")
+    X = pd.DataFrame({"income": rng.normal(-0.25 * is_minority), "region": region})
+    X = X.assign(debt=rng.normal(size=n_rows), channel=rng.choice(list("abc"), n_rows))
+    return X, X.income - 0.7 * X.debt + rng.logistic(size=n_rows) > -1, is_minority
+
+
+def test_a_level_that_is_shut_out_is_named():
+    X, y, is_minority = regions()
+    with pytest.warns(FairnessWarning, match=r"region=island \(7.% to"):
+        FairLogisticRegression(min_ratio=0.99, selection_rate=0.7, pos_label=True).fit(
+            X, y, sensitive_features=is_minority
+        )
+
+
+def test_a_scorecard_that_keeps_trends_makes_no_reason_of_a_column_without_effect():
+    X, y, is_minority = regions()
+    model = FairScorecardClassifier(min_ratio=0.97, selection_rate=0.7, favorable_label=True)
+    approved = pd.Series(model.fit(X, y, sensitive_features=is_minority).predict(X))
+    for column in ("region", "channel"):
+        assert np.ptp(approved.groupby(X[column]).mean()) < 0.1
