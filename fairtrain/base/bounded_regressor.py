@@ -14,6 +14,11 @@ from ..parity.score_policy import ScorePolicy
 from ..utils.notices import warn
 from .bounded_learner import BoundedLearner
 
+_TIES = (
+    "Many rows are identical, and cross a cut-off together. Leave out the columns that differ most "
+    "between the groups, add a finer one, or list the cutoffs that matter."
+)
+
 
 class BoundedRegressor(RegressorMixin, BoundedLearner):
     """Its parameters are those of ``FairLinearRegression``, up to ``confidence``."""
@@ -40,10 +45,12 @@ def warn_if_little_is_explained(
     reached, free = (loss.explained(x, sample) for x in (scores, unconstrained))
     alike = "The model gives every row the same prediction. " * bool(np.ptp(scores) == 0)
     if free > 0.001 and reached < free / 10:
+        has_ties = len(np.unique(unconstrained)) < len(sample) / 10
+        advice = _TIES if has_ties else "Loosen it, or add other features."
         warn(
             f"{alike}The bound leaves under a tenth of what the unconstrained model explains: "
             f"{reached:.3f} of the loss, against {free:.3f}. "
-            + (hint or chance_advice(sample, bounds) or "Loosen it, or add other features.")
+            + (hint or chance_advice(sample, bounds) or advice)
         )
     elif alike:
         warn(alike + (hint or "The features explain next to nothing of y."))

@@ -8,6 +8,7 @@ a tree cannot, so trees are fitted to its result; and then again, to mend what t
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -19,13 +20,15 @@ from .contrasts import Contrast
 from .folds import Folds
 from .trees import Ensemble, Grower, Tick
 
-_STAGES = 2
-_ROUNDS, _LEARNING_RATE = 25, 0.4
-_STEPS, _STEP_LENGTH = 8, 0.6
-_LONGEST_MOVE = 0.4
-_DAMPING = 0.05
-_SMOOTHING = 0.15
-_MOST_ROWS = 30_000
+_STAGES = 2  # one stage of twice the trees lost up to 0.013 of R²
+_ROUNDS, _LEARNING_RATE = 25, 0.4  # the target has no noise, and more trees gained nothing
+_FEWEST_LEAVES = 8  # the map is a product of the score and the slopes, which stumps cannot fit
+_STEPS, _STEP_LENGTH = 8, 0.6  # a full step overshoots, since neighbouring knots move too
+_LONGEST_MOVE = 2.7  # in temperatures; a linearised gap holds no further
+_DAMPING = 0.05  # where x hardly reveals the group, a move would cost much and close little
+_NEAR = 0.05  # a temperature reaches this share of the rows on each side of its knot
+_TEMPERATURES = (0.01, 0.3)  # its limits, as shares of the scores' spread: for ties, and for tails
+_MOST_ROWS = 30_000  # they measure a gap to about 0.005, and the solver then has all rows
 
 
 @dataclass(frozen=True)
@@ -46,17 +49,21 @@ class Move:
     ) -> Self:
         """``slopes`` has a row for each contrast, from the real groups; ``expected``, from x."""
         spread = weight @ np.abs(scores - weight @ scores) + 1e-9
-        temperature = _SMOOTHING * spread
-        knots = np.unique(rough_quantiles(scores, weight, shares))
-        soft, density = sigmoid((scores - knots[:, None]) / temperature)
+        knots, first = np.unique(rough_quantiles(scores, weight, shares), return_index=True)
+        # Skewed scores crowd at one end, so each knot has its own temperature.
+        low, high = (
+            rough_quantiles(scores, weight, (shares[first] + x).clip(0, 1)) for x in (_NEAR, -_NEAR)
+        )
+        temperatures = ((high - low) / 2).clip(*(spread * np.array(_TEMPERATURES)))
+        soft, density = sigmoid((scores - knots[:, None]) / temperatures[:, None])
         gaps = soft @ (slopes * weight).T
         # A move at one knot changes the gaps there by as much as the rows near it reveal the group.
-        effects = np.array([(expected * x) @ expected.T for x in density * weight / temperature])
-        damping = _DAMPING * effects.mean(axis=0).diagonal() + 1e-9 / spread
+        effects = np.array([(expected * x) @ expected.T for x in density * weight])
+        damping = _DAMPING * effects.mean(axis=0).diagonal() + 1e-9
         multipliers = -_STEP_LENGTH * np.linalg.solve(effects + np.diag(damping), gaps[..., None])
         moves = np.einsum("kci,kcd,kdi->k", multipliers, effects, multipliers)
-        sizes = np.sqrt(moves * temperature / (density @ weight)) / (_LONGEST_MOVE * spread)
-        return cls(knots, (multipliers[..., 0] / np.maximum(sizes, 1)[:, None]).T)
+        sizes = np.sqrt(moves / (density @ weight)) / _LONGEST_MOVE
+        return cls(knots, multipliers[..., 0].T * temperatures / np.maximum(sizes, 1))
 
     def apply(self, scores: np.ndarray, expected: np.ndarray) -> np.ndarray:
         pairs = zip(expected, self.multipliers, strict=True)
@@ -85,16 +92,18 @@ def grow_transport(
     grown: list[list[Ensemble]] = [[] for _ in scores]
     current = list(scores)
 
-    def in_fold(k: int, grower: Grower, tick: Tick) -> None:
+    def in_fold(moves: list[Move], k: int, grower: Grower, tick: Tick) -> None:
         target = current[k]
         for move in moves:
             target = move.apply(target, expected[k])
         start = np.zeros(len(target))
+        # The solver can mix in the score and the shifts, so the trees learn only the rest. A
+        # monotone model could not subtract those, and its trees learn the whole.
         if not is_monotone:
             columns = np.array([start + 1, scores[k], *expected[k], *(x.output for x in grown[k])])
             gram = sample.weighted(columns) @ columns.T
-            start = np.linalg.lstsq(gram, sample.weighted(columns) @ target)[0] @ columns
-        leaves = max(grower.parameters["num_leaves"], 8)
+            start = np.linalg.lstsq(gram, columns @ sample.weighted(target))[0] @ columns
+        leaves = max(grower.parameters["num_leaves"], _FEWEST_LEAVES)
         settings = {"objective": "l2", "num_leaves": leaves, "learning_rate": _LEARNING_RATE}
         grown[k].append(grower.grow(target - start, weight, _ROUNDS, None, tick, None, **settings))
         current[k] = start + grown[k][-1].output
@@ -104,12 +113,12 @@ def grow_transport(
         for _ in range(_STEPS):
             moves.append(Move.toward_parity(moved, slopes, on_held, mass / mass.sum(), shares))
             moved = moves[-1].apply(moved, on_held)
-        folds.map(in_fold, _ROUNDS * len(folds), "Cut-offs")
+        folds.map(partial(in_fold, moves), _ROUNDS * len(folds), "Cut-offs")
     return grown
 
 
 def _real_slopes(contrast: Contrast, sample: Sample) -> np.ndarray:
-    """How each row's decision moves the contrast. They sum to 0, so equal scores have no gap."""
+    """How each row's decision moves the contrast."""
     partition, labels = sample.partitions[contrast.partition], sample.positive.view(np.int8)
     inside, stratum = (partition.share_in(x) * 1.0 for x in (contrast.groups, contrast.stratum))
     return inside * contrast.inside[labels] + (stratum - inside) * contrast.outside[labels]

@@ -7,10 +7,6 @@ from ..data.columns import Column
 from ..data.groups import GroupSize
 from ..data.reader import InputRules, read_sample
 from ..data.tables import GroupData
-from ..parity.cells import Cells
-from ..parity.comparison import Comparison
-from ..parity.criteria import RATES
-from ..parity.cutoffs import Cutoffs
 from ..stored import public
 
 
@@ -58,7 +54,15 @@ def score_difference(
         rules, sample_weight, y_score=y_score, sensitive_features=sensitive_features
     )
     assert sample.scores is not None
-    # Ranks have no scale, so only equal scores tie.
-    ranks = np.unique(sample.scores, return_inverse=True)[1].astype(float)
-    scans = tuple(Comparison(RATES["selection_rate"], k) for k in range(len(sample.partitions)))
-    return float(Cutoffs(scans=scans).differences(ranks, sample, Cells(sample))[2].max())
+    order = np.argsort(sample.scores)
+    weight = None if sample.weight is None else sample.weight[order]
+    is_last = np.diff(sample.scores[order], append=np.inf) > 0  # no cut-off parts equal scores
+    largest = 0.0
+    for partition in sample.partitions:
+        codes, low, high = partition.codes[order], np.ones(1), np.zeros(1)
+        for group in range(partition.n_groups):
+            below = np.cumsum(codes == group if weight is None else (codes == group) * weight)
+            shares = below[is_last] / below[-1]
+            low, high = np.minimum(low, shares), np.maximum(high, shares)
+        largest = max(largest, float((high - low).max()))
+    return largest

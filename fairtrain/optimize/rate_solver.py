@@ -20,6 +20,7 @@ from .convex import solve_convex
 from .line_search import LineSearch, RankedModel, Tally
 from .linearisation import Linearisation
 from .objective import Objective
+from .omission import without_tied_columns
 from .problem import Point, Problem
 from .rate_problem import RateProblem
 from .shrinkage import Shrinkage
@@ -114,6 +115,9 @@ class RateSolver:
             is_done = best.cost <= target and (stage or not self._has_many_groups(smooth.point))
             if not best.violation and (is_done or not thorough):
                 break
+        if self.tally.cutoffs.scans and (best.violation or best.cost > self._poor_loss):
+            for theta in without_tied_columns(self.objective, self.cells):
+                best = min(best, search.rank(theta, self.tally.selected(theta)))
         if self.objective.costs.fixed_rate:
             return RateFit(best.theta, n_iter, converged)
         # The best constant is calibrated too, and meets most bounds on a difference.
@@ -124,6 +128,11 @@ class RateSolver:
     @cached_property
     def _calibration(self) -> Calibration:
         return Calibration.like(self.objective, self.free)
+
+    @property
+    def _poor_loss(self) -> float:
+        """That of a model which keeps half of the unconstrained one's gain."""
+        return (self._calibration.loss + self.free.objective) / 2
 
     @cached_property
     def _shrinkage(self) -> Shrinkage | None:

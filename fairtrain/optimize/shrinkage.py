@@ -85,7 +85,7 @@ def _garrote(
     design = objective.design
     if design.n_features <= allowed:
         return None
-    statistics, freedom = _ties(design, cells, copies)
+    statistics, freedom = ties_to_groups(design, cells, copies)
     chance = chdtri(freedom, 0.5 / design.n_features)
     # The non-negative garrote: each column's share of signal, if it passes among so many.
     signal = 1 - chance / np.maximum(statistics, 1e-12)
@@ -107,7 +107,7 @@ def _by_column(objective: Objective, cells: Cells, free: np.ndarray, copies: flo
     harder, the weaker its tie is beside the strongest; and under ``keeps_trends``, its effect.
     """
     assert objective.columns is not None
-    columns, (statistics, freedom) = objective.columns, _ties(objective.design, cells, copies)
+    columns, (statistics, freedom) = objective.columns, ties_to_groups(objective.design, cells, copies)
     curvature = _curvatures(objective, free)[: len(columns)]
     steps = np.maximum(np.bincount(columns) - 1, 1)
 
@@ -148,7 +148,7 @@ def _weight_of_an_observation(design: Design) -> float:
     return float(product(weight, weight) / weight.sum())
 
 
-def _ties(design: Design, cells: Cells, copies: float) -> tuple[np.ndarray, int]:
+def ties_to_groups(design: Design, cells: Cells, copies: float) -> tuple[np.ndarray, int]:
     """Each column's chi-squared statistic for equal group means, and the degrees of freedom."""
 
     def on_block(block: Block) -> tuple[np.ndarray, ...]:

@@ -93,6 +93,20 @@ def test_shrinking_is_no_way_to_meet_the_bound(learner):
     assert np.unique(model.predict(X)) == pytest.approx([y.mean()])
 
 
+def test_on_a_few_categories_the_proxy_gets_a_weight_of_exactly_zero():
+    X = ROWS.X[:, [0, 4, 5]] > 0.3
+    model = fit(FairLinearRegression(), X=X)
+    assert model.coef_[0] == 0 and largest_ks(model.predict(X), ROWS.group) <= 0.05
+    np.testing.assert_allclose(model.coef_[1:], Ridge().fit(X[:, 1:], ROWS.pay).coef_, rtol=1e-3)
+
+
+def test_trees_move_skewed_predictions_too():
+    y, y_new = (np.exp((x.pay - 40) / 10) for x in (ROWS, NEW))
+    model = fit(FairGradientBoostingRegressor(n_estimators=100), y)
+    assert largest_ks(model.predict(NEW.X), NEW.group) < 0.08
+    assert model.score(NEW.X, y_new) > 0.15
+
+
 def test_faint_coefficients_do_not_pass_for_ties():
     with pytest.warns(FairnessWarning, match="same prediction.*too small for alpha"):
         model = fit(FairLinearRegression(), X=ROWS.X * 1e-7)
