@@ -10,7 +10,17 @@ import fairtrain as ft
 from fairtrain import baselines
 
 from .inputs import INPUTS, SHAPES
-from .tasks import fits, metrics, policies, predictions, probes, serving, sweeps, transforms
+from .tasks import (
+    cutoffs,
+    fits,
+    metrics,
+    policies,
+    predictions,
+    probes,
+    serving,
+    sweeps,
+    transforms,
+)
 from .tasks.fits import fitting, unconstrained
 from .tasks.gradients import gradient_entries
 from .tasks.predictions import predicting
@@ -88,6 +98,8 @@ add(
     ADULT_FRAME,
 )
 add("Correction", fitting(correction, fits.wrapped_alone), [*ADULT_FRAME, "1k x 5", "1M x 5"])
+add("Linear regression", cutoffs.linear_regression, ADULT_FRAME)
+add("Boosted regression", cutoffs.boosted_regression, ADULT_FRAME)
 
 section = "Against peers that do the same job"
 add("Covariance", fitting(covariance(), fits.reference_solver), ADULT)
@@ -113,6 +125,7 @@ add("Representation transform", transforms.memberships, [*FEATURES, "1M x 5"])
 for method in ("fit", "transform"):
     add(f"Residuals {method}", transforms.residuals(method), [*FEATURES, "1M x 5"])
 add("parity_difference", metrics.parity("difference"), ["500 x 5", "1M x 5, 20 groups"])
+add("score_difference", cutoffs.metric, ["500 x 5", "1M x 5"])
 add("parity_ratio", metrics.parity("ratio"), OUTCOMES)
 add("group_rates", metrics.rates, OUTCOMES)
 add("calibration_by_group", metrics.calibration, OUTCOMES)
@@ -149,6 +162,8 @@ for label, learner in (("Fair", fair()), ("Boosting", boosting)):
     shapes = [*ADULT_FRAME, "1k x 5", "100k x 10"]
     add(f"{label}, three attributes and a rate", policies.three_attributes(learner), shapes)
     add(f"{label}, probabilities", policies.by_probabilities(learner), ["20k x 30"])
+add("Fair, every cut-off", cutoffs.ranking(fair()), ADULT_FRAME)
+add("Boosting, every cut-off", cutoffs.ranking(ft.FairGradientBoostingClassifier()), ADULT_FRAME)
 add("Covariance frontier", sweeps.frontier(covariance(), sweeps.logistic), ADULT_FRAME)
 add("Fair frontier", sweeps.frontier(fair(), sweeps.logistic), ADULT_FRAME)
 policy = fair(constraints=[ft.Parity(cutoffs=[0.5])], selection_rate=0.3)

@@ -149,8 +149,9 @@ def meet_bound(
         raise BoundNotMetError(
             f"Found no model that meets {bounds} on {training.rows_name}. {fault} {advice}"
         )
+    if last.log_odds is not None:
+        check_known_groups(last.sample, last.log_odds, bounds)
     if last.log_odds is not None and decides:
-        check_known_groups(last.sample, last.decisions, bounds)
         warn_if_useless(last.tables[0], last.unconstrained[0], costs, advice)
     return last
 

@@ -107,7 +107,10 @@ def _by_column(objective: Objective, cells: Cells, free: np.ndarray, copies: flo
     harder, the weaker its tie is beside the strongest; and under ``keeps_trends``, its effect.
     """
     assert objective.columns is not None
-    columns, (statistics, freedom) = objective.columns, ties_to_groups(objective.design, cells, copies)
+    columns, (statistics, freedom) = (
+        objective.columns,
+        ties_to_groups(objective.design, cells, copies),
+    )
     curvature = _curvatures(objective, free)[: len(columns)]
     steps = np.maximum(np.bincount(columns) - 1, 1)
 

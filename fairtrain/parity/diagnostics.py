@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -13,10 +14,12 @@ from ..exceptions import BoundNotMetError
 from ..utils.notices import listing, warn
 from .bound import Bound
 from .bounds import Bounds
+from .cells import Cells
 from .comparison import Comparison, worst_gaps
 from .constraints import Constraint, Difference, Tables
 from .costs import Costs
 from .criteria import RATES, Rate, extremes, gaps, quotient
+from .cutoffs import selects
 from .uncertainty import effective_table, squared_weights
 
 _LOOSEN = "Loosen the bound, or merge small groups."
@@ -55,29 +58,31 @@ def check_requirements(sample: Sample, bounds: Bounds) -> None:
                 )
 
 
-def check_known_groups(sample: Sample, decisions: np.ndarray, bounds: Bounds) -> None:
+def check_known_groups(sample: Sample, scores: np.ndarray, bounds: Bounds) -> None:
     """Raise if the rows with a probability of 1 show that a bound on estimates does not hold."""
-    for bound in bounds.bounds:
-        for number, partition in enumerate(sample.partitions):
-            own = [x for x in bound.comparisons if x.partition == number]
-            if not (own and isinstance(partition, EstimatedPartition)):
-                continue
-            known, weight = partition.known(), sample.weight
+    parts = enumerate(sample.partitions)
+    known = {k: x.known() for k, x in parts if isinstance(x, EstimatedPartition)}
+    if not any(x.totals().any() for x in known.values()):
+        return
+    cuts, weight = bounds.cutoffs.place(scores, sample, Cells(sample)), sample.weight
+    for bound, (number, partition) in product(bounds.bounds, known.items()):
+        own = [x for x in bound.comparisons if x.partition % len(sample.partitions) == number]
+        for x in own:
+            decisions = selects(scores, cuts[x.partition // len(sample.partitions)], sample)
             table, squares = (
-                known.table(sample.positive, decisions, x)
+                partition.table(sample.positive, decisions, x)
                 for x in (weight, squared_weights(weight))
             )
-            for x in own:
-                counts = effective_table(x.rate, table, None if weight is None else squares)
-                if 0 < bound.excess(*x.best_case_gaps(counts, _KNOWN_TAIL / len(own))) < np.inf:
-                    raise BoundNotMetError(
-                        f"fit cannot tell whether a model meets {bound}. The estimates do, but the "
-                        f"{known.totals().sum():,} rows of known group show a "
-                        f"{bound.describe(*x.gaps(table))}, which is beyond chance. Either the "
-                        "probabilities are not calibrated, or features follow them directly. To "
-                        "hold the bound on those rows too, add Parity(by=...) on their groups, "
-                        'with missing_groups="ignore".'
-                    )
+            counts = effective_table(x.rate, table, None if weight is None else squares)
+            if 0 < bound.excess(*x.best_case_gaps(counts, _KNOWN_TAIL / len(own))) < np.inf:
+                raise BoundNotMetError(
+                    f"fit cannot tell whether a model meets {bound}. The estimates do, but the "
+                    f"{partition.totals().sum():,} rows of known group show a "
+                    f"{bound.describe(*x.gaps(table))}, which is beyond chance. Either the "
+                    "probabilities are not calibrated, or features follow them directly. To "
+                    "hold the bound on those rows too, add Parity(by=...) on their groups, "
+                    'with missing_groups="ignore".'
+                )
 
 
 def warn_of_other_outcome(sample: Sample, tables: Tables, bounds: Bounds) -> None:

@@ -9,7 +9,13 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import d2_tweedie_score, mean_tweedie_deviance
 from sklearn.model_selection import GridSearchCV
 
-from fairtrain import FairGradientBoostingRegressor, FairLinearRegression, FairnessWarning, Parity
+from fairtrain import (
+    BoundNotMetError,
+    FairGradientBoostingRegressor,
+    FairLinearRegression,
+    FairnessWarning,
+    Parity,
+)
 from fairtrain.data.sample import Sample
 from fairtrain.optimize.deviance import Deviance
 from tests.regression.rows import largest_ks, rates_in_top, workers
@@ -139,6 +145,21 @@ def test_a_group_may_be_better_off_than_the_reference():
     cuts = np.sort(pay)[:, None]
     leads = (pay[ROWS.group == 1] > cuts).mean(axis=1) - (pay[ROWS.group == 0] > cuts).mean(axis=1)
     assert 0.03 < leads.max() <= 0.05
+
+
+def test_rows_of_known_group_refuse_estimates_that_are_wrong_at_some_cutoff():
+    rng = np.random.default_rng(0)
+    chance = 1 / (1 + np.exp(-2 * rng.normal(2 * ROWS.group - 1)))
+    chance[:600] = ROWS.group[:600]
+    model = FairLinearRegression(constraints=Parity(probabilities=["a", "b"]))
+    chances, X = pd.DataFrame({"a": 1 - chance, "b": chance}), ROWS.X.copy()
+    assert (
+        largest_ks(model.fit(X, ROWS.pay, sensitive_features=chances).predict(NEW.X), NEW.group)
+        < 0.08
+    )
+    X[:600, 4] += 3 * ROWS.group[:600] - 1.5
+    with pytest.raises(BoundNotMetError, match="600 rows of known group"):
+        model.fit(X, ROWS.pay, sensitive_features=chances)
 
 
 def test_groups_are_compared_within_strata_in_a_search():
