@@ -148,18 +148,15 @@ def test_a_group_may_be_better_off_than_the_reference():
 
 
 def test_rows_of_known_group_refuse_estimates_that_are_wrong_at_some_cutoff():
-    rng = np.random.default_rng(0)
-    chance = 1 / (1 + np.exp(-2 * rng.normal(2 * ROWS.group - 1)))
-    chance[:600] = ROWS.group[:600]
+    chance = 1 / (1 + np.exp(-2 * np.random.default_rng(0).normal(2 * NEW.group - 1)))
+    chance[:400] = NEW.group[:400]
     model = FairLinearRegression(constraints=Parity(probabilities=["a", "b"]))
-    chances, X = pd.DataFrame({"a": 1 - chance, "b": chance}), ROWS.X.copy()
-    assert (
-        largest_ks(model.fit(X, ROWS.pay, sensitive_features=chances).predict(NEW.X), NEW.group)
-        < 0.08
-    )
-    X[:600, 4] += 3 * ROWS.group[:600] - 1.5
-    with pytest.raises(BoundNotMetError, match="600 rows of known group"):
-        model.fit(X, ROWS.pay, sensitive_features=chances)
+    chances, X = pd.DataFrame({"a": 1 - chance, "b": chance}), NEW.X.copy()
+    model.fit(X, NEW.pay, sensitive_features=chances)
+    assert largest_ks(model.predict(ROWS.X), ROWS.group) < 0.08
+    X[:400, 4] += 2 * NEW.group[:400] - 1
+    with pytest.raises(BoundNotMetError, match="400 rows of known group"):
+        model.fit(X, NEW.pay, sensitive_features=chances)
 
 
 def test_groups_are_compared_within_strata_in_a_search():
