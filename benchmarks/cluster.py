@@ -6,6 +6,7 @@
 
 import gc
 import logging
+import os
 import pickle
 import statistics
 import sys
@@ -13,7 +14,7 @@ import tempfile
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,7 @@ from .report import save
 LEARNERS = (CovarianceLogisticRegression, FairLogisticRegression)
 NUMBERS = [f"x{i}" for i in range(20)]
 PARTITION_ROWS = 100_000
-WORKER_MEMORY = 500e6
+WORKER_MEMORY = 600e6  # the libraries take over half of it
 ROW_BYTES = 190  # as a worker holds one: 20 doubles, two indicators, and its label and group
 
 
@@ -44,15 +45,16 @@ class CountingClient(Client):
     """Counts the passes. It calls ``on_pass`` with the number of each."""
 
     passes = sent = received = 0
-    counts_bytes, on_pass = False, None
+    counts_bytes = False
+    on_pass: Callable[[int], None] | None = None
 
-    def get(self, graph: Any, keys: Any, **options: Any) -> Any:
+    def get(self, *arguments: Any, **options: Any) -> Any:
         self.passes += 1
         if self.on_pass:
             self.on_pass(self.passes)
-        result = super().get(graph, keys, **options)
+        result = super().get(*arguments, **options)
         if self.counts_bytes:
-            self.sent += len(cloudpickle.dumps(graph))
+            self.sent += len(cloudpickle.dumps(arguments[0]))
             self.received += len(pickle.dumps(result))
         return result
 
@@ -133,7 +135,12 @@ def peak_memory() -> Iterator[list[int]]:
 
 
 def memory(folder: Path) -> Iterator[dict[str, Any]]:
-    with cluster(1, WORKER_MEMORY):
+    # So small a worker might pause for ever. One that exceeds its limit is still killed.
+    with (
+        dask.config.set({"distributed.worker.memory.pause": False}),
+        cluster(1, WORKER_MEMORY) as client,
+    ):
+        workers = client.run(os.getpid)
         for multiple in (0.76, 3.04):
             rows = table(folder, multiple * WORKER_MEMORY / ROW_BYTES)
             for learner in LEARNERS:
@@ -144,6 +151,7 @@ def memory(folder: Path) -> Iterator[dict[str, Any]]:
                     "rows": rows.npartitions * PARTITION_ROWS,
                     "times the workers' memory": multiple,
                     "client's peak MB": round(peak[0] / 1e6),
+                    "worker survived": client.run(os.getpid) == workers,
                     "gap": model.train_difference_,
                 }
 

@@ -5,8 +5,9 @@ groups and their weights runs on it unchanged.
 """
 
 import operator
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial, reduce
 from typing import Any, TypeAlias
 
@@ -17,7 +18,6 @@ from dask.delayed import Delayed
 from ..data.attribute import find_attribute
 from ..data.copies import first_rows
 from ..data.features import Features
-from ..data.groups import check_compared, without_small_groups
 from ..data.reader import InputRules, read_sample, without_attribute
 from ..data.sample import Sample
 from .partitions import aligned, reduced
@@ -31,13 +31,11 @@ Summary: TypeAlias = tuple[Rows, Survey | None]
 class Census(Sample):
     """``parts`` are the partitions' ``Rows``, not yet computed.
 
-    ``firsts`` leads from the values of a combination to its first row here. ``squares`` has the
-    squared weights that each row stands for, or is None if no weights were given.
+    ``firsts`` leads from the values of a combination to its first row here.
     """
 
     parts: Sequence[Delayed] = ()
     firsts: dict[tuple[Any, ...], int] = field(default_factory=dict)
-    squares: np.ndarray | None = None
     survey: Survey | None = None
 
     @cached_property
@@ -55,42 +53,50 @@ def read_census(
     rules: InputRules, sample_weight: Any, *, needs_pos_label: bool = False, **inputs: Any
 ) -> Census:
     """``read_sample`` in one pass over the partitions; with ``X``, also ``without_attribute``."""
-    read = dask.delayed(partial(Rows.read, rules))
-    parts = [read(part) for part in aligned(**inputs, sample_weight=sample_weight)]
+    parts = _parts(rules, sample_weight, inputs)
     examples, survey = _summary(parts)
-    sample = _read(examples, needs_pos_label, inputs)
+    sample = _read(examples, **inputs, needs_pos_label=needs_pos_label)
     if survey is not None:
         # A few rows show most columns to vary within a group. For any other, look through all.
         partitions = [part.without_strata() for part in sample.partitions]
         attribute = find_attribute(sample.X, partitions, sample.groups, rules.sensitive_columns)
         if attribute.restated:
             examples, _ = _summary(parts, attribute.restated)
-            sample = _read(examples, needs_pos_label, inputs)
+            sample = _read(examples, **inputs, needs_pos_label=needs_pos_label)
         sample = without_attribute(sample, rules)
     numbers, combinations = examples.combinations()
     return Census(
         **{x.name: getattr(sample, x.name) for x in fields(Sample)},
         parts=parts,
         firsts=dict(zip(combinations, first_rows(numbers).tolist(), strict=True)),
-        squares=None if sample_weight is None else examples.totals[:, 2],
         survey=survey,
     )
 
 
-def _read(examples: Rows, needs_pos_label: bool, inputs: dict[str, Any]) -> Sample:
+def count_rows(sample_weight: Any, **inputs: Any) -> Rows:
+    """The table of counts, unread, for a caller that looks at its input before it reads it."""
+    return _summary(_parts(InputRules(), sample_weight, inputs))[0]
+
+
+def _parts(rules: InputRules, sample_weight: Any, inputs: dict[str, Any]) -> list[Delayed]:
+    read = dask.delayed(partial(Rows.read, rules))
+    return [read(part) for part in aligned(**inputs, sample_weight=sample_weight)]
+
+
+def _read(examples: Rows, **arguments: Any) -> Sample:
     counts, weight, _ = examples.totals.T
-    rules, size = replace(examples.rules, min_group_size=None), examples.rules.min_group_size
+    with counting_examples():
+        return read_sample(examples.rules, weight, stands_for=counts, **arguments | examples.inputs)
+
+
+@contextmanager
+def counting_examples() -> Iterator[None]:
+    """The reader's errors count rows, of which it sees only a few."""
     try:
-        sample = read_sample(
-            rules, weight, needs_pos_label=needs_pos_label, **inputs | examples.inputs
-        )
+        yield
     except ValueError as error:
         error.add_note("For Dask input, counts are among a few rows of each label and group.")
         raise
-    partitions = [without_small_groups(x, size, weight, counts) for x in sample.partitions]
-    for partition in partitions:
-        check_compared(partition, weight)
-    return replace(sample, partitions=partitions, stands_for=counts)
 
 
 def _summary(parts: Sequence[Delayed], suspects: Sequence[int] = ()) -> Summary:

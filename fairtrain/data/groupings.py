@@ -32,6 +32,7 @@ def read_groupings(
     missing_groups: str,
     min_group_size: GroupSize,
     weight: np.ndarray | None,
+    stands_for: np.ndarray | None = None,
 ) -> list[Partition]:
     """The partitions of each distinct grouping, which each carries. ``within`` may be in ``X``."""
     columns = named_columns(sensitive_features)
@@ -54,7 +55,8 @@ def read_groupings(
             found = read_partitions(chosen, intersectional or bool(grouping.by), missing_groups)
             found = found if strata is None else [_inside(strata, part) for part in found]
         for part in found:
-            part = without_small_groups(replace(part, grouping=grouping), min_group_size, weight)
+            part = replace(part, grouping=grouping)
+            part = without_small_groups(part, min_group_size, weight, stands_for)
             check_compared(part, weight)
             partitions += _estimates(part, weight) if grouping.probabilities else [part]
     return partitions

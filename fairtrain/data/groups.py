@@ -128,13 +128,14 @@ def read_groups(
     min_groups: int = 2,
     min_group_size: GroupSize = None,
     weight: np.ndarray | None = None,
+    stands_for: np.ndarray | None = None,
 ) -> list[Partition]:
     """One partition for the intersections of the columns, or one for each column alone.
 
     New rows may hold any number of groups, of any size: pass ``min_groups=0`` for them.
     """
     found = read_partitions(named_columns(sensitive_features), intersectional, missing_groups)
-    partitions = [without_small_groups(part, min_group_size, weight) for part in found]
+    partitions = [without_small_groups(part, min_group_size, weight, stands_for) for part in found]
     for partition in partitions if min_groups else ():
         check_compared(partition, weight, min_groups)
     return partitions

@@ -62,8 +62,10 @@ def read_sample(
     """Read any of ``X``, ``y`` (or ``y_true``), ``y_pred``, ``y_score`` and ``sensitive_features``.
 
     Each one that is passed is required. Decisions stand in for outcomes that are not. ``classes``
-    are a fitted model's, since a small fold may lack one that the model knows.
+    are a fitted model's, since a small fold may lack one that the model knows. ``stands_for`` is as
+    in ``Sample``, for rows that all have a weight above 0.
     """
+    stands_for = inputs.pop("stands_for", None)
     known = {} if (classes := inputs.pop("classes", None)) is None else {"classes_": classes}
     inputs, named = {name: _indexable(x) for name, x in inputs.items()}, rules.sensitive_columns
     X, groups = inputs.get("X"), inputs.get("sensitive_features")
@@ -111,6 +113,7 @@ def read_sample(
             "missing_groups": rules.missing_groups,
             "min_group_size": rules.min_group_size,
             "weight": weight,
+            "stands_for": stands_for,
         }
         if rules.groupings:
             partitions = read_groupings(groups, X, rules.groupings, **options)
@@ -121,7 +124,8 @@ def read_sample(
         found["positive"] = np.zeros(n_rows(found.get("scores", X)), dtype=bool)
     if len(getattr(X, "shape", ())) == 2:  # a sweep may be given texts or records
         found["schema"] = new_schema(X, [] if named is None else sensitive_positions(X, named), [])
-    return Sample(weight=weight, partitions=partitions, X=X, y=y, groups=groups, kept=kept, **found)
+    found |= {"kept": kept, "stands_for": stands_for}
+    return Sample(weight=weight, partitions=partitions, X=X, y=y, groups=groups, **found)
 
 
 def without_attribute(sample: Sample, rules: InputRules) -> Sample:
