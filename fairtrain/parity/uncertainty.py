@@ -6,11 +6,13 @@ rate then counts as the number of unweighted rows that would give it the same va
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..data.columns import are_repeats
 from ..utils.parameters import check_flags, check_number
+from .comparison import Comparison
 from .criteria import Rate, quotient
 from .intervals import best_case_gaps, rate_limits, worst_case_gaps
 
@@ -59,6 +61,21 @@ def rate_interval(
     low, high = rate_limits(rate.events(table), rate.trials(table), tail)
     defined = rate.trials(table) > 0
     return np.where(defined, low, np.nan), np.where(defined, high, np.nan)
+
+
+def comparison_interval(
+    x: Comparison, table: np.ndarray, tail: float, shared_tail: float
+) -> np.ndarray:
+    """As ``gap_intervals``, for one comparison among several, on its effective table.
+
+    Any of them may show that the worst gap is wide, so that side has only ``shared_tail``.
+    """
+    if np.isnan(x.gaps(table)[0]):
+        return np.full(4, np.nan)
+    x = replace(x, groups=tuple(g for g in x.groups or () if x.rate.trials(table[g]) > 0))
+    high, ratio_low = x.worst_case_gaps(table, tail)
+    low, ratio_high = x.best_case_gaps(table, shared_tail)
+    return np.array([low, min(high, 1), ratio_low, ratio_high])
 
 
 def gap_intervals(

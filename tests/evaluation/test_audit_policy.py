@@ -157,6 +157,17 @@ def test_requirements_say_what_they_lack():
         judged(None, "race", min_group_size=0.02, reference_group="d")
 
 
+def test_an_audit_accepts_what_a_fit_accepts():
+    policy = [Parity(by="sex", min_ratio=0.8)]
+    outcomes, decisions = (np.where(x, "default", "paid") for x in (DEFAULTED, DECLINED))
+    result = audit(
+        outcomes, decisions, sensitive_features=PEOPLE, favorable_label="paid", constraints=policy
+    )
+    pd.testing.assert_frame_equal(result.requirements, judged(policy, "sex").requirements)
+    assert result.table.index.tolist() == ["f", "m"]
+    assert "Rates count the label 'paid'" in result.notes[0]
+
+
 def test_the_hiring_table(tmp_path):
     groups = PEOPLE[["sex", "race"]].assign(sex=PEOPLE["sex"].mask(np.arange(6000) < 70))
     result = audit(

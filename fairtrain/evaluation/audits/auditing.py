@@ -54,8 +54,8 @@ def audit(
         The decisions, as class labels; or a regressor's predictions, if ``y_true`` holds amounts.
         Without decisions, a score on the favourable side of the median counts as selected.
     sensitive_features : array-like of shape (n_samples,) or (n_samples, n_columns)
-        Each row's group. Several columns are reported each alone, and then together, except
-        those that ``constraints`` names only as ``probabilities`` or ``within``.
+        Each row's group. Several columns are reported each alone, and then together. With
+        ``constraints``, only the columns that they name are read.
     y_score : array-like of shape (n_samples,), optional
         Scores that rise with ``pos_label``, or predicted amounts. They add means and the gaps at
         every cut-off; with class labels as outcomes, also AUC, ROC curves and calibration.
@@ -66,6 +66,7 @@ def audit(
     favorable_label : label, optional
         The decision that a person wants, which every selection rate counts; ``pos_label`` by
         default. Where there are only scores and amounts, it is ``"high"`` or ``"low"``.
+        With labels other than 0 and 1, it stands in for a missing ``pos_label``.
     reference_group : label, or dict from column to label, optional
         The group to compare with under the four-fifths rule; by default the best-off one that is
         not tiny (under 30 rows, and under half as many as the largest group).

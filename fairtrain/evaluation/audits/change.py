@@ -34,6 +34,7 @@ from .reading import (
     describe_groups,
     read_attributes,
     read_notes,
+    with_pos_label,
 )
 from .reliance import reliance
 from .requirement_tables import MEASURES
@@ -128,10 +129,9 @@ def audit_change(
         min_group_size=min_group_size,
         groupings=policy.groupings,
     )
-    policy = replace(policy, favorable_label=favorable_label)
-    needed = favorable_label is None or policy.needs_pos_label
+    rules = with_pos_label(rules, favorable_label, y=y)
     sample = read_sample(
-        rules, sample_weight, needs_pos_label=needed, X=X, y=y, sensitive_features=groups
+        rules, sample_weight, needs_pos_label=True, X=X, y=y, sensitive_features=groups
     )
     blank = Audited.of(sample, favorable_label, weights_are_counts, confidence)
     models = [Model(role, each, sample) for role, each in zip(ROLES, estimators, strict=True)]

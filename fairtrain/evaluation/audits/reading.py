@@ -17,6 +17,7 @@ from ...data.columns import (
     factorize,
     n_rows,
     read_numbers,
+    sort_values,
     take_rows,
 )
 from ...data.groups import (
@@ -30,6 +31,7 @@ from ...data.groups import (
     without_small_groups,
 )
 from ...data.labels import resolve_label, with_label
+from ...data.probabilities import EstimatedPartition
 from ...data.reader import InputRules, read_sample
 from ...data.sample import Sample
 from ...parity.uncertainty import squared_weights, tail_of
@@ -135,16 +137,24 @@ def read_audited(
             replace(rules, pos_label=None),
             {"classes": np.array(["high", "low"]), "pos_label": "high"},
         )
-    elif "y_true" not in inputs and rules.pos_label is None and favorable_label is not None:
-        labels = factorize(as_column(inputs["y_pred"], "y_pred"))[1]
-        if len(labels) == 2:
-            resolve_label("favorable_label", favorable_label, labels)
-        if not (set(labels) <= {0, 1} or set(labels) <= {-1, 1}):  # where scores rise with 1
-            rules = replace(rules, pos_label=favorable_label)
+    else:
+        labels = {name: inputs[name] for name in ("y_true", "y_pred") if name in inputs}
+        rules = with_pos_label(rules, favorable_label, **labels)
     sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
     if outcomes is not None and sample.kept is not None:
         outcomes = take_rows(outcomes, sample.kept)
     return replace(sample, **sides), outcomes, has_decisions
+
+
+def with_pos_label(rules: InputRules, favorable_label: Label, **columns: Any) -> InputRules:
+    """Where none is given or implied, as by 0 and 1, the favourable label is the positive one."""
+    if rules.pos_label is not None or favorable_label is None:
+        return rules
+    labels = {x for name, data in columns.items() for x in factorize(as_column(data, name))[1]}
+    if len(labels) == 2:
+        resolve_label("favorable_label", favorable_label, sort_values(list(labels)))
+    is_implied = labels <= {0, 1} or labels <= {-1, 1}
+    return rules if is_implied else replace(rules, pos_label=favorable_label)
 
 
 def _is_regression(inputs: dict[str, Any]) -> bool:
@@ -168,15 +178,13 @@ def _numbers_in(data: Any, name: str) -> list[Any]:
 def read_attributes(sample: Sample, rules: InputRules, intersectional: bool) -> list[Partition]:
     """Each sensitive column, and their intersection, with the small groups still in them.
 
-    Columns that the requirements use only as probabilities or as strata are not attributes.
+    With requirements, those are the columns of known groups that they compare.
     """
     partitions = list(sample.partitions)
     if rules.groupings:
-        others = {name for x in rules.groupings for name in (*x.probabilities, x.within)}
-        others -= {name for x in rules.groupings for name in x.by}
-        columns = named_columns(sample.groups)
-        others |= {name for at, name in enumerate(columns) if at in others - set(columns)}
-        columns = {name: column for name, column in columns.items() if name not in others}
+        known = [x for x in partitions if not isinstance(x, EstimatedPartition)]
+        compared = {name for x in known for name in x.columns[x.has_strata :]}
+        columns = {name: x for name, x in named_columns(sample.groups).items() if name in compared}
         partitions = read_partitions(columns, False, rules.missing_groups)
         for partition in partitions:
             check_compared(partition, sample.weight)

@@ -16,7 +16,7 @@ from ...parity.comparison import Comparison
 from ...parity.criteria import Rate
 from ...parity.policy import Policy
 from ...parity.requirement import Parity
-from ...parity.uncertainty import effective_table, rate_interval
+from ...parity.uncertainty import comparison_interval, effective_table, rate_interval
 from ..records import Record, group_name, storable
 from .four_fifths import MET, NOT_MET, UNCLEAR
 from .influence import Estimates, Influence, jointly
@@ -213,11 +213,10 @@ def _exact_intervals(
     squared: dict[int, np.ndarray],
     tail: float,
 ) -> tuple[float, float, float, float]:
-    worst, best = [], []
+    limits = []
     for x in comparisons:
         table = effective_table(x.rate, tables[x.partition], squared.get(x.partition))
         looks = len(comparisons) * (_LOOKS_IN_A_WINDOW if x.is_scanned else 1)
-        worst.append(x.worst_case_gaps(table, tail))
-        best.append(x.best_case_gaps(table, tail / looks))
-    (high, ratio_low), (low, ratio_high) = np.transpose(worst), np.transpose(best)
-    return np.fmax.reduce(low), min(high.max(), 1), ratio_low.min(), np.fmin.reduce(ratio_high)
+        limits.append(comparison_interval(x, table, tail, tail / looks))
+    low, high, ratio_low, ratio_high = np.transpose(limits)
+    return np.fmax.reduce(low), high.max(), ratio_low.min(), np.fmin.reduce(ratio_high)

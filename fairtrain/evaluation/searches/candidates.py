@@ -7,7 +7,7 @@ import numpy as np
 from ...parity.bound import Bound
 from ...parity.constraints import violation
 from ...parity.costs import Costs
-from ...parity.criteria import RATES, Rate, gaps, rates_of
+from ...parity.criteria import RATES, Rate, gaps, rates_of, selection_rate_of
 from ...parity.uncertainty import tail_of
 from ..records import Record, gap_method
 from .constant import CONSTANT, RANDOM
@@ -70,7 +70,7 @@ class Candidates:
     def rate(self, name: str) -> Rate:
         """The rate of this name, with the selection rate counting the favourable decision."""
         is_turned = name == "selection_rate" and not self.record["favours_positive"]
-        return replace(RATES[name], numerator=(1, 0, 1, 0)) if is_turned else RATES[name]
+        return selection_rate_of(False) if is_turned else RATES[name]
 
     @property
     def rates(self) -> tuple[Rate, ...]:

@@ -14,7 +14,7 @@ from ...parity.constraints import Floor
 from ...parity.cutoffs import Cutoffs
 from ...parity.policy import Policy
 from ...parity.requirement import Parity
-from ...parity.uncertainty import effective_share
+from ...parity.uncertainty import comparison_interval, effective_share
 from ..records import Record, storable
 from .candidates import Candidates
 
@@ -110,12 +110,16 @@ class Requirements:
         for point in np.flatnonzero(~np.isnan(counts).any(axis=(1, 2, 3))):
             tables, tails = counts[point], (candidates.tail, candidates.tail / n_claims)
             if requirement.cutoffs != "all":
-                limits[point] = worst([_interval(comparison, table, *tails) for table in tables])
+                limits[point] = worst(
+                    [comparison_interval(comparison, table, *tails) for table in tables]
+                )
                 continue
             if self.policy.bounds_decision:
-                limits[point] = _interval(comparison, tables[0], *tails)
+                limits[point] = comparison_interval(comparison, tables[0], *tails)
             widest = tables[np.nan_to_num(comparison.gaps(tables)[0]).argmax()]
-            limits[point, :2] = _interval(replace(comparison, is_scanned=True), widest, *tails)[:2]
+            limits[point, :2] = comparison_interval(
+                replace(comparison, is_scanned=True), widest, *tails
+            )[:2]
         return limits
 
     def _worth(self, comparison: Comparison, candidates: Candidates) -> np.ndarray:
@@ -144,18 +148,6 @@ def worst(figures: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
 
 def _shares(requirement: Parity) -> tuple[float, ...]:
     return _EVERY_CUTOFF if requirement.cutoffs == "all" else requirement.shares
-
-
-def _interval(x: Comparison, table: np.ndarray, tail: float, shared_tail: float) -> np.ndarray:
-    """Any comparison may show that the worst gap is wide, so they share that side's error."""
-    if np.isnan(x.gaps(table)[0]):
-        return np.full(4, np.nan)
-    x = replace(x, groups=tuple(g for g in x.groups or () if x.rate.trials(table[g]) > 0))
-    (high, ratio_low), (low, ratio_high) = (
-        x.worst_case_gaps(table, tail),
-        x.best_case_gaps(table, shared_tail),
-    )
-    return np.array([low, min(high, 1), ratio_low, ratio_high])
 
 
 def _is_short(comparison: Comparison, candidates: Candidates) -> np.ndarray:
