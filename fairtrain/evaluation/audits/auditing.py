@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...data.columns import Column, Label
+from ...data.columns import Column, Label, is_dask
 from ...data.groups import GroupSize, Partition
 from ...data.reader import InputRules
 from ...data.tables import GroupData
@@ -108,11 +108,20 @@ def audit(
     if policy is not None:
         options: dict[str, Any] = {"groupings": policy.groupings, "min_group_size": min_group_size}
         rules = replace(rules, intersectional=intersectional, **options)
-    inputs = {"y_true": y_true, "y_score": y_score, "y_pred": y_pred}
-    sample, amounts, has_decisions = read_audited(
-        rules, sample_weight, favorable_label, **inputs, sensitive_features=sensitive_features
-    )
-    audited = Audited.of(sample, favorable_label, weights_are_counts, confidence)
+    inputs: dict[str, Any] = {"y_true": y_true, "y_score": y_score, "y_pred": y_pred}
+    inputs["sensitive_features"] = sensitive_features
+    if any(map(is_dask, inputs.values())):
+        from .counted import read_counted
+
+        audited = read_counted(
+            rules, sample_weight, favorable_label, weights_are_counts, confidence, **inputs
+        )
+        sample, amounts, has_decisions = audited.sample, None, True
+    else:
+        sample, amounts, has_decisions = read_audited(
+            rules, sample_weight, favorable_label, **inputs
+        )
+        audited = Audited.of(sample, favorable_label, weights_are_counts, confidence)
     if not has_decisions:
         audited = audited.deciding(audited.above_median() == (audited.sign > 0), sample.scores)
     has_labels = y_true is not None and amounts is None
@@ -120,7 +129,7 @@ def audit(
     if has_labels:
         warn_undefined(replace(sample, partitions=partitions), rates_of("equalized_odds"))
 
-    records = describe_groups(partitions, sample.weight, min_group_size, reference_group)
+    records = describe_groups(partitions, sample, min_group_size, reference_group)
     for partition, record in zip(partitions, records, strict=True):
         record |= _count(audited, partition)
         if sample.scores is not None:

@@ -140,7 +140,7 @@ def audit_change(
     measured = zip(*(measure(policy, side) for side in sides), strict=True)
 
     attributes = read_attributes(sample, rules, intersectional=True)
-    described = describe_groups(attributes, sample.weight, min_group_size, reference_group)
+    described = describe_groups(attributes, sample, min_group_size, reference_group)
     estimated = [x for x in sample.partitions if isinstance(x, EstimatedPartition)]
     estimated = [x for x in estimated if not x.has_strata]
     described += [_describe_estimate(x) for x in estimated]

@@ -101,17 +101,23 @@ class Audited:
 
     def settings(self, confidence: float | None) -> dict[str, Any]:
         weights = "repeated rows" if self.squares is None else "sampling weights"
+        weight, counts = self.sample.weight, self.sample.stands_for
+        is_weighted = weight is not None and (counts is None or (weight != counts).any())
         return {
-            "rows": len(self.sample),
+            "rows": len(self.sample) if counts is None else int(counts.sum()),
             "pos_label": storable(self.sample.pos_label),
             "favorable_label": storable(self.favorable_label),
             "confidence": None if confidence is None else float(confidence),
-            "weights": None if self.sample.weight is None else weights,
+            "weights": weights if is_weighted else None,
         }
 
 
 def read_audited(
-    rules: InputRules, sample_weight: ArrayLike | None, favorable_label: Label, **given: Any
+    rules: InputRules,
+    sample_weight: ArrayLike | None,
+    favorable_label: Label,
+    stands_for: np.ndarray | None = None,
+    **given: Any,
 ) -> tuple[Sample, np.ndarray | None, bool]:
     """The sample, any continuous outcomes, and whether there are decisions.
 
@@ -140,7 +146,9 @@ def read_audited(
     else:
         labels = {name: inputs[name] for name in ("y_true", "y_pred") if name in inputs}
         rules = with_pos_label(rules, favorable_label, **labels)
-    sample = read_sample(rules, sample_weight, needs_pos_label=True, **inputs)
+    sample = read_sample(
+        rules, sample_weight, needs_pos_label=True, stands_for=stands_for, **inputs
+    )
     if outcomes is not None and sample.kept is not None:
         outcomes = take_rows(outcomes, sample.kept)
     return replace(sample, **sides), outcomes, has_decisions
@@ -198,13 +206,13 @@ def read_attributes(sample: Sample, rules: InputRules, intersectional: bool) -> 
 
 
 def describe_groups(
-    partitions: list[Partition], weight: np.ndarray | None, size: GroupSize, reference_group: Any
+    partitions: list[Partition], sample: Sample, size: GroupSize, reference_group: Any
 ) -> list[Record]:
     """For each attribute: its labels, which of them are ``left_out``, and the named reference."""
-    records = []
+    records, weight, counts = [], sample.weight, sample.stands_for
     references = reference_positions(partitions, reference_group)
     for partition, reference in zip(partitions, references, strict=True):
-        large = without_small_groups(partition, size, weight)
+        large = without_small_groups(partition, size, weight, counts)
         left_out = np.array([label not in large.labels for label in partition.labels])
         if len(partition.columns) == 1:
             check_compared(large, weight)
@@ -222,7 +230,7 @@ def describe_groups(
                 "labels": [group_name(storable(label)) for label in partition.labels],
                 "left_out": left_out,
                 "reference": reference,
-                "n_missing": int(np.count_nonzero(is_missing)),
+                "n_missing": int((is_missing if counts is None else counts[is_missing]).sum()),
             }
         )
     return records
