@@ -13,6 +13,7 @@ from ..parity.diagnostics import chance_advice
 from ..parity.score_policy import ScorePolicy
 from ..utils.notices import warn
 from .bounded_learner import BoundedLearner
+from .learner import not_on_dask
 
 _TIES = (
     "Many rows are identical, and cross a cut-off together. Leave out the columns that differ most "
@@ -24,6 +25,8 @@ class BoundedRegressor(RegressorMixin, BoundedLearner):
     """Its parameters are those of ``FairLinearRegression``, up to ``confidence``."""
 
     sweep_parameters = ("max_difference", "constraints")
+
+    score = not_on_dask(RegressorMixin.score)
 
     def _policy(self) -> ScorePolicy:
         return ScorePolicy.read(self.constraints, self.max_difference, self.favorable)

@@ -7,7 +7,7 @@ from sklearn.utils import Tags
 
 from ..data.features import Features
 from ..data.tables import Table
-from .learner import Learner, lazy_on_dask
+from .learner import Learner, lazy_on_dask, not_on_dask
 
 
 def binary(tags: Tags) -> Tags:
@@ -19,6 +19,8 @@ class ScoringClassifier(ClassifierMixin, Learner):
     """A subclass gives ``_log_odds`` of ``classes_[1]``, and stores the ``_cutoff`` on them."""
 
     _cutoff: float
+
+    score = not_on_dask(ClassifierMixin.score)
 
     def _log_odds(self, features: Features) -> np.ndarray:
         raise NotImplementedError

@@ -56,6 +56,18 @@ def lazy_on_dask(predict: Method) -> Method:
     return cast(Method, dispatched)
 
 
+def not_on_dask(score: Method) -> Method:
+    """scikit-learn's metrics would compute every label and prediction, without a word."""
+
+    @functools.wraps(score)
+    def guarded(self: object, X: Table, y: Column, *args: object, **kwargs: object) -> object:
+        refuse_dask(X, "X", "score, unlike group_rates,")
+        refuse_dask(y, "y", "score, unlike group_rates,")
+        return score(self, X, y, *args, **kwargs)
+
+    return cast(Method, guarded)
+
+
 class Learner(BaseEstimator):
     """A subclass gives ``prepare`` and ``fit_prepared``, as ``Sweepable`` describes them."""
 
@@ -184,6 +196,7 @@ class Learner(BaseEstimator):
         return tags
 
 
+@not_on_dask
 def accuracy_given_groups(
     self: Learner,
     X: Table,

@@ -29,7 +29,7 @@ from ..foreign.wrapped import preprocesses
 from ..utils.notices import listing
 from .classifier import binary
 from .default_estimator import default_estimator, from_arrays, to_arrays
-from .learner import NEEDS_GROUPS, Learner
+from .learner import NEEDS_GROUPS, Learner, not_on_dask
 
 # With more indicators than this, an estimator that takes sparse input gets it.
 _MOST_DENSE_LEVELS = 256
@@ -142,6 +142,8 @@ class Baseline(MetaEstimatorMixin, ClassifierMixin, Learner):
     """A classifier around ``estimator``."""
 
     __metadata_request__fit: ClassVar = NEEDS_GROUPS
+
+    score = not_on_dask(ClassifierMixin.score)
 
     @property
     def needs_group_to_decide(self) -> bool:

@@ -52,6 +52,9 @@ def test_predictions_are_lazy(subject):
             assert abs(found.mean() - expected.mean()) < 0.1
         else:
             np.testing.assert_allclose(found, expected, atol=1e-12)
+    if hasattr(model, "score"):
+        with computing_nothing(), pytest.raises(ValueError, match="Dask"):
+            call(model.score, X, chunked(data.y), groups=groups)
     if hasattr(model, "transform"):
         with computing_nothing(), pytest.raises(ValueError, match="Dask"):
             call(model.transform, X, groups=groups)
