@@ -213,3 +213,11 @@ def test_bad_input_names_its_cause():
         audit_change(CURRENT, LogisticRegression(), X, Y, **OPTIONS)
     with pytest.raises(ValueError, match="group is needed"):
         audit_change(CURRENT, CANDIDATE, X, Y)
+
+
+def test_the_verdict_tells_apart_models_that_fail_different_requirements():
+    rows = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (50, 1))
+    models = [DecisionTreeClassifier().fit(rows, column) for column in rows.T]
+    options = {"X": rows, "y": rows.max(axis=1), "sensitive_features": rows}
+    assert "but not on the same requirements" in audit_change(*models, **options).verdict
+    assert "for the current model." in audit_change(models[0], models[0], **options).verdict

@@ -191,6 +191,8 @@ def test_the_hiring_table(tmp_path):
         np.testing.assert_allclose(table.xs(name).loc[expected.index].iloc[:, :4], expected)
     assert table.xs("sex x race").index[-3:].tolist() == ["f & d", "m & d", "(unknown)"]
     assert table.xs("(unknown)", level="group")["applicants"].tolist() == [70, 0, 70]
+    assert table.xs("race").loc["d", "note"] == "under 2% of the known"
+    assert "sex,(unknown),70,," in (tmp_path / "impact.csv").read_text()
     assert table["note"].iloc[-1] == "Source: =applications" == result.notes[-1]
     assert result.four_fifths.loc[("race", "d"), "verdict"] == "left out"
 
@@ -247,3 +249,28 @@ def test_counts_equal_repeated_rows(seed, favorable, cutoffs):
     np.testing.assert_allclose(
         counted.requirements["difference"], repeated.requirements["difference"]
     )
+
+
+@pytest.mark.parametrize("form", ["%b %Y", "%b-%y", "%m/%Y", "%m/%d/%Y"])
+def test_months_in_text_follow_the_calendar(form):
+    months = pd.date_range("2024-11", periods=4, freq="MS").strftime(form).tolist()
+    groups = pd.DataFrame({"g": list("ab") * 40, "t": np.repeat(months, 20)})
+    policy = Parity(within="t", min_ratio=0.8)
+    result = audit(None, np.arange(80) != 41, sensitive_features=groups, constraints=policy)
+    assert result.within.index.get_level_values("stratum").tolist() == months
+
+
+def test_an_open_verdict_still_says_what_the_rows_show():
+    groups = pd.DataFrame({"g": list("ab") * 20, "t": np.repeat([1, 2], 20)})
+    decided = ~np.isin(np.arange(40), [21, 23, 25, 27, 29])
+    policy = Parity(within="t", min_ratio=0.8)
+    notes = audit(None, decided, sensitive_features=groups, constraints=policy).notes
+    assert "too few rows to tell" in notes[0] and "ratio is 0.750, for g 'b'" in notes[0]
+    assert notes[1].endswith("it is missed for t 2.")
+
+
+def test_periods_that_are_left_out_come_after_the_plots(tmp_path):
+    policy = [Parity(by=name, within="month", min_ratio=0.8) for name in ("race", "sex")]
+    judged(policy, ["race", "sex", "month"], min_group_size=0.03).to_html(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text()
+    assert page.index(">Jan &amp; d<") > page.index("Figure: demographic_parity by sex within")

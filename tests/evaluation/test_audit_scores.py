@@ -98,3 +98,18 @@ def test_a_score_that_runs_the_wrong_way_is_pointed_out(labels):
         assert "wrong way" in audit(*labels, y_score=-SCORE, sensitive_features=GROUP).notes[1]
     for scores in (SCORE, rng.random(2000)):
         assert "wrong way" not in str(audit(*labels, y_score=scores, sensitive_features=GROUP))
+
+
+def test_calibration_of_a_common_label_fills_the_plot():
+    rng = np.random.default_rng(0)
+    chance = rng.beta(30, 1, 3000)
+    groups = rng.integers(2, size=3000)
+    result = audit(rng.random(3000) < chance, y_score=chance, sensitive_features=groups)
+    ax = result.plot(kind="calibration")
+    assert 0.5 < ax.get_ylim()[0] < result.calibration["observed_rate_low"].min()
+    assert 0.5 < ax.get_xlim()[0] < result.calibration["mean_score"].min()
+
+
+def test_scores_that_mostly_tie_at_the_top_say_why_nobody_is_selected():
+    result = audit(None, y_score=[5, 5, 5, 4, 3] * 20, sensitive_features=list("ab") * 50)
+    assert "tie at the best one" in result.notes[0]

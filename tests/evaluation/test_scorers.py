@@ -66,7 +66,9 @@ def test_scorers_that_cannot_be_listed_are_refused(scoring):
 
 
 def test_a_further_scorer_that_fails_loses_only_its_own_figure():
-    with pytest.warns(FairnessWarning, match="'neg_log_loss' is NaN for LinearSVC"):
+    with pytest.warns(
+        FairnessWarning, match="'neg_log_loss' is NaN for LinearSVC.*no predict_proba"
+    ):
         comparison = compare({"svm": LinearSVC()}, **ROWS, scoring=["accuracy", "neg_log_loss"])
     row = comparison.at_gap(max_difference=1, score="neg_log_loss").iloc[0]
     assert np.isnan(row["neg_log_loss"]) and "undefined" in row["note"]
@@ -94,3 +96,18 @@ def test_the_plot_follows_the_bound_explains_its_bars_and_is_not_flattened():
     assert "ratio" in by_penalty.plot().get_xlabel()
     methods["other"] = FairLogisticRegression(max_difference=0.1), None, None
     assert "difference" in compare(methods, **ROWS, n_points=2).plot().get_xlabel()
+
+
+def test_each_scorer_has_its_own_best_constant():
+    frontier = fairness_frontier(LogisticRegression(), **ROWS, **SWEEP, scoring=["accuracy", "f1"])
+    expected = f"accuracy {1 - Y.mean():.4g} and f1 {f1_score(Y, np.ones_like(Y)):.4g}"
+    assert expected in " ".join(str(frontier).split())
+
+
+def test_further_scorers_and_errors_stand_apart_from_the_gaps():
+    sweep = {"param_name": "C", "param_range": [-1.0, 1.0], "scoring": ["f1", "roc_auc"]}
+    with pytest.warns(FairnessWarning, match="1 of 2 candidates failed"):
+        frontier = fairness_frontier(LogisticRegression(), **ROWS, **sweep)
+    main, *others = [x.split() for x in str(frontier).splitlines() if x.split()[:1] == ["C"]]
+    assert {"f1", "difference"} <= set(main) and not {"roc_auc", "error"} & set(main)
+    assert others == [["C", "roc_auc", "roc_auc_std"], ["C", "error"]]

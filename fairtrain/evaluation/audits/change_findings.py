@@ -37,10 +37,20 @@ def verdict(records: Sequence[Record], performance: pd.DataFrame) -> str:
     cost = {1: "is higher", -1: "is lower", 0: "shows no clear change"}[_sign(row)]
     is_estimated = any(record["candidate"]["note"] for record in records)
     before = "The same holds for the current model" if old == new else f"The current model {old}"
+    if old == new and _concerned(requirements, ROLES[0]) != _concerned(requirements, ROLES[1]):
+        before += ", but not on the same requirements"
     return (
         f"The candidate {new}. {before}. On parity the candidate {parity}, and its "
         f"{'AUC' if has_auc else 'accuracy'} {cost}: {in_brackets(row, 'change', '+.3f')}."
     ) + " Where groups are known only as probabilities, this rests on estimates." * is_estimated
+
+
+def _concerned(requirements: list[list[Record]], role: str) -> list[bool]:
+    """Which of the requirements a model's standing counts: those that it fails, or else misses."""
+    figures = [[x[role]["overall"] for x in each] for each in requirements]
+    failed = [any(x["verdict"] == NOT_MET for x in each) for each in figures]
+    missed = [any(x["holds_on_these_rows"] is False for x in each) for each in figures]
+    return failed if any(failed) else missed
 
 
 def _standing(requirements: list[list[Record]]) -> str:

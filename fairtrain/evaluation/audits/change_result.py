@@ -103,7 +103,7 @@ class ChangeAudit(Report):
             findings.swap_note(figures, table),
             findings.column_note(None if figures["columns"] is None else self.columns),
             *caveats([each["candidate"] for each in figures["requirements"]]),
-            *page.absent_notes(figures["groups"]),
+            *page.absent_notes(figures["groups"], self.settings),
             *self._own_notes,
         ]
 

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ...parity.criteria import Rate, quotient
+from ...parity.criteria import quotient
 from ..records import Record
+from .tables import favourable_rate
 
-LEFT_OUT, UNKNOWN = "under min_group_size", "unknown"
+UNKNOWN = "unknown"
 METHOD = (
     "The impact ratio is a group's selection rate over the highest, among the groups that are not "
     "left out. It takes no account of chance; the four-fifths tables do, and their reference is "
@@ -16,9 +17,15 @@ METHOD = (
 )
 
 
-def impact_table(rate: Rate, records: Sequence[Record]) -> pd.DataFrame:
+def size_in_words(settings: Record) -> str:
+    """``min_group_size``, for a reader who has not seen the call."""
+    size = settings.get("min_group_size") or 0
+    return f"{100 * size:g}% of the known" if 0 < size < 1 else f"{size:,} rows"
+
+
+def impact_table(records: Sequence[Record], settings: Record) -> pd.DataFrame:
     """For each attribute: its groups, then those that are left out, then the unknown."""
-    parts = []
+    rate, parts = favourable_rate(settings), []
     for record in records:
         table, left_out = record["table"], record["left_out"]
         values = rate.values(table)
@@ -30,7 +37,7 @@ def impact_table(rate: Rate, records: Sequence[Record]) -> pd.DataFrame:
             "selected": rate.events(table),
             "selection_rate": values,
             "impact_ratio": np.where(left_out, np.nan, quotient(values, highest)),
-            "note": np.where(left_out, LEFT_OUT, ""),
+            "note": np.where(left_out, f"under {size_in_words(settings)}", ""),
         }
         unknown = {"attribute": record["name"], "group": f"({UNKNOWN})", "note": UNKNOWN}
         unknown["applicants"] = record.get("missing_weight", record["n_missing"])
@@ -42,4 +49,5 @@ def impact_table(rate: Rate, records: Sequence[Record]) -> pd.DataFrame:
 def with_notes(table: pd.DataFrame, notes: Sequence[str]) -> pd.DataFrame:
     """The table with a line for each note below it, so that a published file carries them."""
     lines = [pd.DataFrame([{"attribute": "note", "note": note}]) for note in notes]
-    return pd.concat([table.reset_index(), *lines], ignore_index=True)
+    whole = pd.concat([table.reset_index(), *lines], ignore_index=True)
+    return whole.assign(**whole[["applicants", "selected"]].convert_dtypes())  # 12, and not 12.0

@@ -11,7 +11,8 @@ from ...data.columns import FEWEST_ROWS
 from ...parity.criteria import COUNT_NAMES
 from ..pages.report import Section
 from ..records import Record
-from .four_fifths import overall_verdict
+from .four_fifths import UNCLEAR, overall_verdict
+from .impact import impact_table, size_in_words
 from .tables import Attribute, favourable_rate, tail_in
 from .words import a_few
 
@@ -58,7 +59,20 @@ def opening(attributes: Sequence[Attribute], settings: dict[str, Any]) -> list[s
         verdict, reasons = overall_verdict(favourable_rate(settings), records, tail_in(settings))
         basis = "" if rule else f", on the favourable decision {favourable!r}"
         text += f" The four-fifths rule{basis}: {verdict}. {reasons}".rstrip()
+        if verdict == UNCLEAR:
+            text += _as_observed(impact_table(records, settings), at_median=bool(rule))
     return with_intervals(text, settings)
+
+
+def _as_observed(impact: pd.DataFrame, at_median: bool) -> str:
+    """An open verdict must not hide the ratio that a hiring audit publishes, or why it has none."""
+    ratios = impact["impact_ratio"].dropna()
+    if ratios.empty:
+        return at_median * (
+            " Half of the scores or more tie at the best one, so none is beyond the median."
+        )
+    (attribute, group), lowest = ratios.index[ratios.argmin()], ratios.min()
+    return f" On these rows, the lowest impact ratio is {lowest:.3f}, for {attribute} {group!r}."
 
 
 def with_intervals(text: str, settings: dict[str, Any]) -> list[str]:
@@ -78,18 +92,19 @@ def base_rate_notes(attributes: Sequence[Attribute]) -> list[str]:
     ] * bool(unequal)
 
 
-def absent_notes(records: Sequence[Record]) -> list[str]:
+def absent_notes(records: Sequence[Record], settings: dict[str, Any]) -> list[str]:
     """Who is not in the comparisons."""
     notes = []
     for each in records:
         if small := list(compress(each["labels"], each["left_out"])):
             notes.append(
-                f"Under min_group_size, and so listed but left out of the gaps and ratios: "
-                f"{each['name']} {a_few(small)}."
+                f"Under {size_in_words(settings)}, and so listed but left out of the gaps and "
+                f"ratios: {each['name']} {a_few(small)}."
             )
         if each["n_missing"]:
             notes.append(
-                f"{each['n_missing']:,} rows have no {each['name']} and are left out of its tables."
+                f"{each['name']} is not known for {each['n_missing']:,} rows, which are left out "
+                "of its rates."
             )
     return notes
 

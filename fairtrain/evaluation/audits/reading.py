@@ -1,7 +1,9 @@
 """From the user's outcomes, decisions, scores and groups to the rows that an audit counts."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any, Self, TypeAlias
 
@@ -42,6 +44,9 @@ from .four_fifths import reference_positions
 from .influence import Rows
 
 Notes: TypeAlias = str | Sequence[str] | Mapping[str, object] | None
+
+# How spreadsheets write a month. The alphabet would put "Apr 2026" before "Jan 2025".
+_DATE_FORMS = ("%b %Y", "%B %Y", "%b-%y", "%b-%Y", "%m/%Y", "%Y-%m", "%m/%d/%Y", "%b", "%B")
 
 
 @dataclass(frozen=True)
@@ -236,14 +241,20 @@ def describe_groups(
     return records
 
 
-def stratum_order(sample: Sample, name: Any) -> list[str]:
-    """The user's own order of a column's values, such as months' names, if it has one."""
+def stratum_order(sample: Sample, name: Any, strata: list[Any]) -> list[str]:
+    """The user's own order of a column's values, or else that of dates written as text."""
     column = named_columns(sample.groups).get(name)
     if column is None and isinstance(sample.X, pd.DataFrame):
         column = sample.X.get(name)
     dtype = getattr(column, "dtype", None)
     is_ordered = isinstance(dtype, pd.CategoricalDtype) and dtype.ordered
-    return [str(value) for value in dtype.categories] if dtype is not None and is_ordered else []
+    if dtype is not None and is_ordered:
+        return [str(value) for value in dtype.categories]
+    for form in _DATE_FORMS:
+        with suppress(ValueError):
+            dates = {text: datetime.strptime(text, form) for text in map(str, strata)}
+            return sorted(dates, key=dates.__getitem__)
+    return []
 
 
 def read_notes(notes: Notes) -> list[str]:

@@ -71,6 +71,8 @@ def findings(records: Sequence[Record]) -> list[str]:
         text += f"The {'worst ' * bool(record['strata'])}{seen}."
         if failed := [row["stratum"] for row in record["strata"] if row["verdict"] == NOT_MET]:
             text += f" Taken alone, it is not met for {record['within']} {a_few(failed)}."
+        elif over := [x["stratum"] for x in record["strata"] if x["holds_on_these_rows"] is False]:
+            text += f" On these rows it is missed for {record['within']} {a_few(over)}."
         said.append(text)
     return [*said, *caveats(records)]
 
@@ -118,7 +120,9 @@ def sections(records: Sequence[Record]) -> list[Section]:
     if not records:
         return []
     table = overall_table(records).drop(columns=["left_out", "note"])
-    found = [Section("Requirements", [table.dropna(axis=1, how="all"), *left_out_blocks(records)])]
+    left_out = left_out_blocks([record for record in records if not record["strata"]])
+    found = [Section("Requirements", [table.dropna(axis=1, how="all"), *left_out])]
+    details = []  # a line for each group in each period, which must not bury the plots
     for record in records:
         rates = pd.DataFrame(record["rates"])
         if record["strata"]:
@@ -128,7 +132,8 @@ def sections(records: Sequence[Record]) -> list[Section]:
             table = pd.DataFrame(record["strata"]).rename(columns={"stratum": record["within"]})
             note = "Each line's interval and verdict stand alone; the summary allows for all lines."
             found.append(Section(record["name"], [*figures, note, table]))
-            found.append(Section(f"Rates for {record['name']}", [rates], in_summary=False))
+            blocks = [rates, *left_out_blocks([record])]
+            details.append(Section(f"Rates for {record['name']}", blocks, in_summary=False))
         elif record["note"]:
             found.append(Section(record["name"], [record["note"], rates]))
-    return found
+    return found + details

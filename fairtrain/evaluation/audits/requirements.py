@@ -157,7 +157,7 @@ class Measured:
         for comparison in self.comparisons:
             compared[partition.labels[(comparison.groups or (0,))[0]][0]].append(comparison)
         strata = list(compared) if len(compared) == len(counts) else sort_values(list(counts))
-        if order := stratum_order(self.audited.sample, partition.columns[0]):
+        if order := stratum_order(self.audited.sample, partition.columns[0], strata):
             strata.sort(key=lambda x: order.index(str(x)) if str(x) in order else len(order))
         return [(x, round(counts[x], 6), compared.get(x, [])) for x in strata]
 

@@ -71,7 +71,7 @@ class Audit(Report):
         table that New York City's Local Law 144 asks for.
         """
         records = [each.record for each in self._attributes("table")]
-        return impact.impact_table(favourable_rate(self.settings), records)
+        return impact.impact_table(records, self.settings)
 
     @property
     def gaps(self) -> pd.DataFrame:
@@ -135,7 +135,7 @@ class Audit(Report):
             *self._warnings,
             *requirement_tables.findings(self._requirements),
             *page.base_rate_notes(attributes),
-            *page.absent_notes(self._records),
+            *page.absent_notes(self._records, self.settings),
             *self._own_notes,
         ]
 

@@ -94,11 +94,14 @@ def draw_roc(
 def draw_calibration(ax: "Axes | None", table: pd.DataFrame) -> "Axes":
     """``table`` is indexed by group and bin, as ``calibration_by_group`` returns it."""
     ax = tidy_axes(ax)
-    # A rare label's bins all lie near 0.
-    top = min(1.0, 1.1 * table.filter(like="observed_rate").to_numpy().max(initial=0.01))
+    # A rare label's bins all lie near 0, and a common one's near 1.
+    observed = table.filter(like="observed_rate").to_numpy()
+    top = min(1.0, 1.1 * observed.max(initial=0.01))
+    bottom = max(0.0, 1 - 1.1 * (1 - observed.min(initial=0.99))) if observed.size else 0.0
     if table["mean_score"].between(0, 1).all():
         top = max(top, table["mean_score"].to_numpy().max(initial=0))
-        ax.plot([0, top], [0, top], color=GREY, linewidth=0.7, label="calibrated")
+        bottom = min(bottom, table["mean_score"].to_numpy().min(initial=1))
+        ax.plot([bottom, top], [bottom, top], color=GREY, linewidth=0.7, label="calibrated")
     groups = list(table.groupby(level=0, sort=False))
     sizes = np.array([bins["count"].sum() for _, bins in groups])
     for position, group in enumerate(_largest(ax, sizes, MOST_CURVES)):
@@ -107,7 +110,8 @@ def draw_calibration(ax: "Axes | None", table: pd.DataFrame) -> "Axes":
             limits = bins["observed_rate_low"], bins["observed_rate_high"]
             ax.vlines(bins["mean_score"], *limits, color=look["color"], alpha=0.4, linewidth=1)
         ax.plot(bins["mean_score"], bins["observed_rate"], markersize=4, label=plain(name), **look)
-    ax.set(xlabel="Mean score", ylabel="Observed rate", ylim=(-0.02 * top, 1.02 * top))
+    margin = 0.02 * (top - bottom)
+    ax.set(xlabel="Mean score", ylabel="Observed rate", ylim=(bottom - margin, top + margin))
     add_legend(ax)
     return finished_axes(ax)
 

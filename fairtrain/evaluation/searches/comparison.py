@@ -233,11 +233,12 @@ class Comparison(Report):
         )
         limits = {} if "constraints" in self.settings else _GAPS_ON_THE_PAGE[self._gap]
         at_gaps = self.at_gap(**limits)
+        candidates = brief(self.table, ["method", "value"], self.scorers)
         plots = [partial(self.plot, score=name) for name in self.scorers]
         return [
             Section("Trade-off", [*plots, method_note(self.settings), *notes]),
             Section("At the same gap", [matched, at_gaps], in_summary=False),
-            Section("Every candidate tried", [ranking_note(self._constant), brief(self.table)]),
+            Section("Every candidate tried", [ranking_note(self._constant), *candidates]),
             *requirements_section(self),
             Section("Paired differences", [paired, changes], in_summary=False),
             settings_section(methods, "Methods"),

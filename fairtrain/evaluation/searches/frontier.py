@@ -217,7 +217,8 @@ class Frontier(Report):
     def _sections(self) -> list[Section]:
         record = self._record
         table = self.table.assign(value=pd.Series(record["values"], dtype=object))
-        candidates = table.rename(columns={"value": self.param_name or "value"})
+        swept = self.param_name or "value"
+        candidates = brief(table.rename(columns={"value": swept}), [swept], self.scorers)
         plots = [partial(self.plot, score=name) for name in self.scorers]
         chosen = []
         if self._selection is not None:
@@ -230,7 +231,7 @@ class Frontier(Report):
         return [
             Section("Trade-off", [*plots, method_note(self.settings), *self._notes()]),
             *chosen,
-            Section("Every candidate tried", [ranking_note(self._candidates), brief(candidates)]),
+            Section("Every candidate tried", [ranking_note(self._candidates), *candidates]),
             *requirements_section(self),
             settings_section(about | self.settings),
         ]

@@ -64,9 +64,11 @@ class Measures:
                 if name == self.ranking:
                     raise
                 trial.scores[name] = np.nan
-                warn(
-                    f"The scorer {name!r} is NaN for {type(step).__name__}: {type(error).__name__}."
-                )
+                # The error's own text may quote the rows, and this warning goes on the page.
+                cause = type(error).__name__
+                if isinstance(error, AttributeError) and not hasattr(step, "predict_proba"):
+                    cause += "; it has no predict_proba"
+                warn(f"The scorer {name!r} is NaN for {type(step).__name__}: {cause}.")
         return trial
 
     def _further(self, step: BaseEstimator, scores: np.ndarray | None, rows: Sample) -> np.ndarray:

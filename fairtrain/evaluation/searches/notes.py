@@ -54,6 +54,8 @@ def ranking_note(candidates: Candidates) -> str:
     else:
         versus = f"A {constant} of {100 * rate:g}% of the rows"
     reached = " and ".join(f"{name} {score:.4g}" for name, score in scores.items())
+    if len(scores) > 1 and rate is None and not candidates.is_regression:
+        versus += ", taken for each scorer alone,"
     policy = ("constraints" in settings) * (
         " A value of constraints lists their limits in order. bound_used is the worst gap as a "
         "multiple of what its stated limit allows, so all are met at 1 or less."

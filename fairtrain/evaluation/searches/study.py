@@ -130,7 +130,7 @@ class Study:
         self._report_failures(methods, results[:-1])
         both = view(self._record(constant, results[-1], []))
         at = int(np.nan_to_num(both.scores(), nan=-np.inf).argmax())
-        levels = {name: float(both.scores(name)[at]) for name in self.standard.scorers}
+        levels = {name: float(np.fmax.reduce(both.scores(name))) for name in self.standard.scorers}
         best = with_parameter(constant.estimator, constant.param_name, constant.values[at])
         methods, results[-1] = [*methods, Method(constant.name, best)], [results[-1][at]]
         gaps = self.standard.gaps(methods)

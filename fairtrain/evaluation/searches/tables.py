@@ -115,11 +115,18 @@ def _applicable(table: pd.DataFrame, candidates: Candidates) -> pd.DataFrame:
     return table.loc[:, ~dropped] if candidates.is_regression else table
 
 
-def brief(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of candidates without the columns that a reader can do without."""
-    empty = [c for c in ("error", "used_for_selection") if not table[c].astype(bool).any()]
+def brief(table: pd.DataFrame, keys: list[str], scorers: list[str]) -> list[pd.DataFrame]:
+    """A table of candidates for a page, without the columns that a reader can do without.
+
+    Further scorers and errors stand apart, under ``keys``, or they would push the gaps off it.
+    """
+    named = [name for name in scorers[1:] if name != "accuracy"]
+    further = [x for name in named for x in (name, f"{name}_std") if x in table]
+    failed = table.loc[table["error"].astype(bool), [*keys, "error"]]
+    unused = ["used_for_selection"] * (not table["used_for_selection"].any())
     spreads = [f"{name}_std" for name in ("score", "accuracy", *GAPS, BOUND_USED)]
-    return table.drop(columns=[*empty, "score", *spreads], errors="ignore")
+    main = table.drop(columns=["score", "error", *unused, *further, *spreads], errors="ignore")
+    return [main] + [table[keys + further]] * bool(further) + [failed] * bool(len(failed))
 
 
 def _named_scores(candidates: Candidates) -> list[str]:
