@@ -55,8 +55,10 @@ class Bounds:
 
     def gaps(self, tables: Tables) -> tuple[float, float]:
         """The largest difference and the smallest ratio of any requirement."""
-        difference, ratio = worst_gaps(self.comparisons, tables)
-        return float(difference), float(ratio) if self.knows_ratio else np.nan
+        # A scan stops where the difference is largest, so its ratio is that of no stated cut-off.
+        stated = [x for x in self.comparisons if not x.is_scanned]
+        ratio = worst_gaps(stated, tables)[1] if stated and self.knows_ratio else np.nan
+        return float(worst_gaps(self.comparisons, tables)[0]), float(ratio)
 
     def shortfall(self, tables: Tables, unconstrained: Tables, share: float) -> str:
         """What was reached for each requirement, if any is broken at this ``share`` of its room."""
@@ -76,6 +78,7 @@ class Bounds:
         """A record of builtins for each requirement, or for each of its estimates."""
         records, size = [], len(sample.partitions)
         for requirement, bound in zip(self.requirements, self.bounds, strict=True):
+            has_ratio = self.knows_ratio and requirement.cutoffs != "all"
             by_estimate: dict[str, list[Comparison]] = {}
             for comparison in bound.comparisons:
                 partition = sample.partitions[comparison.partition % size]
@@ -89,7 +92,7 @@ class Bounds:
                         "max_difference": bound.stated.get("max_difference", np.nan),
                         "difference": float(difference),
                         "min_ratio": bound.stated.get("min_ratio", np.nan),
-                        "ratio": float(ratio) if self.knows_ratio else np.nan,
+                        "ratio": float(ratio) if has_ratio else np.nan,
                         "left_out": left_out(sample, comparisons),
                         "note": ASSUMPTION * bool(estimate),
                     }

@@ -93,3 +93,12 @@ def test_the_certificate_rarely_passes_a_gap_at_the_limit_and_mostly_passes_none
 
     assert share_passed(2 * norm.ppf((1 + limit) / 2)) <= 0.2
     assert share_passed(0.0) > 0.95
+
+
+def test_under_every_cutoff_the_only_ratio_is_that_of_the_decisions():
+    rows = workers(2000)
+    model = FairLogisticRegression(constraints=Parity(max_difference=0.1, cutoffs="all"))
+    model.fit(rows.X, rows.label, sensitive_features=rows.group)
+    rates = np.bincount(rows.group, model.predict(rows.X)) / np.bincount(rows.group)
+    assert model.train_ratio_ == pytest.approx(rates.min() / rates.max())
+    assert model.requirements_["ratio"].isna().all()
