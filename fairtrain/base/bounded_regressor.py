@@ -43,13 +43,14 @@ def warn_if_little_is_explained(
     unconstrained: np.ndarray,
     bounds: Bounds,
     hint: str = "",
+    remedy: str = "",
 ) -> None:
     """Warn if the bound leaves under a tenth of the gain, or if all rows get one prediction."""
     reached, free = (loss.explained(x, sample) for x in (scores, unconstrained))
     alike = "The model gives every row the same prediction. " * bool(np.ptp(scores) == 0)
     if free > 0.001 and reached < free / 10:
         has_ties = len(np.unique(unconstrained)) < len(sample) / 10
-        advice = _TIES if has_ties else "Loosen it, or add other features."
+        advice = _TIES if has_ties else remedy or "Loosen it, or add other features."
         warn(
             f"{alike}The bound leaves under a tenth of what the unconstrained model explains: "
             f"{reached:.3f} of the loss, against {free:.3f}. "

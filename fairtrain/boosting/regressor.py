@@ -24,6 +24,10 @@ from .label_trees import LabelTrees
 from .training import Corrected
 
 _POWERS = {"squared_error": 0.0, "poisson": 1.0, "gamma": 2.0}
+_MONOTONE = (
+    "Further trees cannot take back the effect of a column with monotone_constraints. Leave out "
+    "such a column if it differs between the groups, or lift its constraint."
+)
 
 
 class RegressionTraining(BoostTraining):
@@ -155,9 +159,10 @@ class FairGradientBoostingRegressor(BoundedRegressor, BoostedTrees):
         power, y = _POWERS.get(self.loss, float(self.tweedie_power)), sample.target
         assert y is not None
         if power and (n_bad := np.count_nonzero(y <= 0 if power == 2 else y < 0)):
+            other = "'squared_error' takes any number" if y.min() < 0 else "'tweedie' takes zeros"
             raise ValueError(
                 f"loss={self.loss!r} needs a y that is {'above' if power == 2 else 'at least'} 0, "
-                f"and {n_bad} rows are not. 'tweedie' takes zeros, and 'squared_error' any number."
+                f"and {n_bad} rows are not. {other}."
             )
         if power and not y.any():
             raise ValueError(f"y is 0 in every row, which loss={self.loss!r} cannot predict.")
@@ -187,7 +192,8 @@ class FairGradientBoostingRegressor(BoundedRegressor, BoostedTrees):
         met = meet_bound(prepared, bounds, self.confidence)
         model, solver = met.model, met.model.solver
         scores = model.held_log_odds, solver.folds.out_of_fold(solver.labels.log_odds)
-        warn_if_little_is_explained(prepared.loss, solver.held, *scores, bounds)
+        remedy = _MONOTONE if prepared.rows.is_monotone else ""
+        warn_if_little_is_explained(prepared.loss, solver.held, *scores, bounds, remedy=remedy)
         self._remember(prepared.sample, prepared.rows.features.schema)
         self._store_trees(prepared, model)
         self._has_log_link = bool(prepared.loss.power)

@@ -87,6 +87,8 @@ def _read_column(name: str, data: Any) -> tuple[np.ndarray, list[Any]]:
         raise ValueError(
             f"Unknown label type: {name} holds continuous values, such as probabilities or "
             "scores. Pass class labels, for example from predict or from score > threshold."
+            + " audit takes scores, prices and other amounts as y_score."
+            * (name == "y_pred")
         )
     return codes, values
 

@@ -67,6 +67,8 @@ def test_amounts_are_not_mistaken_for_labels():
     groups = {"sensitive_features": GROUP}
     with pytest.raises(ValueError, match="y_pred holds continuous"):
         audit(HOURS > 40, SCORE, **groups)
+    with pytest.raises(ValueError, match="amounts as y_score"):
+        audit(None, SCORE, **groups)
     with pytest.raises(ValueError, match="3 classes"):
         audit(HOURS % 3, HOURS % 3, **groups)
     with pytest.raises(ValueError, match="y_true is missing"):

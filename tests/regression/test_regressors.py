@@ -223,3 +223,20 @@ def test_claims_are_one_lightgbm_model_with_the_right_total(loss, power):
 def test_what_has_no_meaning_is_refused(settings, y, message):
     with pytest.raises(ValueError, match=message):
         fit(FairGradientBoostingRegressor(**settings), y)
+
+
+def test_every_cutoff_reports_no_ratio():
+    assert fit(FairLinearRegression()).requirements_["ratio"].isna().all()
+
+
+def test_the_loss_that_is_suggested_takes_the_rows():
+    with pytest.raises(ValueError, match=r"are not\. 'squared_error' takes"):
+        fit(boosted(loss="tweedie"), ROWS.signal)
+    with pytest.raises(ValueError, match=r"are not\. 'tweedie' takes"):
+        fit(boosted(loss="gamma"), ROWS.signal.clip(0))
+
+
+def test_a_warning_names_the_monotone_constraints_that_leave_nothing():
+    X = ROWS.X[:, [0, 4]]
+    with pytest.warns(FairnessWarning, match="column with monotone_constraints"):
+        fit(boosted(monotone_constraints=[1, 0]), X[:, 0], X)
