@@ -18,7 +18,7 @@ import pandas as pd
 
 from fairtrain import BoundNotMetError
 from fairtrain.base.sweeps import fit_each
-from fairtrain.data.groups import confusion_table
+from fairtrain.data.partition import confusion_table
 from fairtrain.parity.criteria import gaps, rates_of
 
 from . import boosting_peers as peers

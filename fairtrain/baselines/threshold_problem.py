@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from ..data.groups import Partition, intersect
+from ..data.groups import intersect
+from ..data.partition import Partition
 from ..data.sample import Sample
 from ..optimize.mixtures import Contributions, best_mixture
 from ..parity.constraints import Constraint

@@ -21,6 +21,9 @@ from .folds import Folds
 from .trees import Ensemble, Grower, Tick
 
 _STAGES = 2  # one stage of twice the trees lost up to 0.013 of R²
+# Monotone trees must flatten a column where the map would reverse it, which goes a little at a
+# time. With four stages or fewer, a tariff with three such columns ended at a constant.
+_MONOTONE_STAGES = 12
 _ROUNDS, _LEARNING_RATE = 25, 0.4  # the target has no noise, and more trees gained nothing
 _FEWEST_LEAVES = 8  # the map is a product of the score and the slopes, which stumps cannot fit
 _STEPS, _STEP_LENGTH = 8, 0.6  # a full step overshoots, since neighbouring knots move too
@@ -108,7 +111,7 @@ def grow_transport(
         grown[k].append(grower.grow(target - start, weight, _ROUNDS, None, tick, None, **settings))
         current[k] = start + grown[k][-1].output
 
-    for _ in range(_STAGES):
+    for _ in range(_MONOTONE_STAGES if is_monotone else _STAGES):
         moved, moves = folds.out_of_fold(current)[some], []
         for _ in range(_STEPS):
             moves.append(Move.toward_parity(moved, slopes, on_held, mass / mass.sum(), shares))

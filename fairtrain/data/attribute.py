@@ -15,8 +15,8 @@ from scipy import sparse
 
 from ..utils.notices import listing, one_at_a_time
 from .columns import FEWEST_ROWS, Columns, as_columns, column_names, is_frame, spelling, take_rows
-from .groups import Partition
 from .levels import meaning
+from .partition import Partition
 from .tables import Matrix, columns_at
 
 _SCREENED_ROWS = 48  # an ordinary column varies within a group long before this many rows

@@ -9,9 +9,7 @@ import numpy as np
 from ..utils.notices import listing
 from .columns import column_names, is_frame
 from .groups import (
-    Grouping,
     GroupSize,
-    Partition,
     check_compared,
     intersect,
     named_columns,
@@ -19,6 +17,7 @@ from .groups import (
     read_partitions,
     without_small_groups,
 )
+from .partition import Grouping, Partition
 from .probabilities import ESTIMATES, read_probabilities
 from .tables import Matrix
 

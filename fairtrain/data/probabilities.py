@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..utils.notices import listing
-from .groups import Partition, confusion_table
+from .partition import Partition, confusion_table
 
 ESTIMATES = ("weighted", "regression")
 ASSUMPTION = (

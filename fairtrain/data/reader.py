@@ -25,8 +25,9 @@ from .columns import (
     take_rows,
 )
 from .groupings import read_groupings
-from .groups import Grouping, GroupSize, read_groups
+from .groups import GroupSize, read_groups
 from .labels import implies_pos_label, read_labels
+from .partition import Grouping
 from .sample import Sample, by_position
 from .schema import column_name, new_schema
 from .tables import Matrix, columns_at

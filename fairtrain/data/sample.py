@@ -10,8 +10,8 @@ import pandas as pd
 from .columns import Label, are_repeats, take_rows
 from .copies import Copies
 from .features import Features, encode_features, learn_features
-from .groups import Partition, confusion_table
 from .labels import labels_of
+from .partition import Partition, confusion_table
 from .schema import Schema, feature_positions
 from .tables import Matrix, as_table, columns_at
 

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from ..utils.parameters import Seed
 from .copies import first_rows
-from .groups import Partition
+from .partition import Partition
 from .sample import Sample
 
 _FEWEST_IN_A_CELL = 5  # about one row for each fold

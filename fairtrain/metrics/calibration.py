@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..data.columns import Column, Label
-from ..data.groups import Partition, confusion_table
+from ..data.partition import Partition, confusion_table
 from ..data.reader import InputRules, read_sample
 from ..data.sample import Sample
 from ..data.tables import GroupData

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 
 from ..cluster.reader import read_counts
 from ..data.columns import Column, Label
-from ..data.groups import GroupSize, Partition
+from ..data.groups import GroupSize
+from ..data.partition import Partition
 from ..data.reader import InputRules
 from ..data.sample import Sample
 from ..data.tables import GroupData

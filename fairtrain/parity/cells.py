@@ -8,7 +8,7 @@ import numpy as np
 
 from ..data.blocks import Block
 from ..data.design import Design
-from ..data.groups import Layer
+from ..data.partition import Layer
 from ..data.sample import Sample
 
 Bins: TypeAlias = tuple[np.ndarray, int]  # each row's bin, and how many there are

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ..data.columns import Label, are_repeats
-from ..data.groups import Partition
+from ..data.partition import Partition
 from ..data.probabilities import EstimatedPartition
 from ..data.sample import Sample
 from ..exceptions import BoundNotMetError

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from ..data.columns import Label
-from ..data.groups import Grouping, Partition
 from ..data.labels import resolve_label
+from ..data.partition import Grouping, Partition
 from ..data.sample import Sample
 from ..utils.notices import listing
 from ..utils.parameters import check_number

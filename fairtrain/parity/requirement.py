@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import Columns, Label
-from ..data.groups import Grouping
+from ..data.partition import Grouping
 from ..stored import Stored
 from ..utils.notices import listing
 from ..utils.parameters import check_number

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairtrain.baselines.threshold_problem import best_threshold, hull_corners, solve_thresholds
-from fairtrain.data.groups import confusion_table
+from fairtrain.data.partition import confusion_table
 from fairtrain.parity.bound import Bound
 from fairtrain.parity.constraints import violation
 

@@ -13,7 +13,7 @@ from fairtrain import (
     FairLogisticRegression,
     Parity,
 )
-from fairtrain.data.groups import Partition
+from fairtrain.data.partition import Partition
 from fairtrain.data.sample import Sample
 from fairtrain.parity.certify import certifies
 from fairtrain.parity.policy import Policy

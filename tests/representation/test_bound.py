@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairtrain import BoundNotMetError, LearnedFairRepresentation
-from fairtrain.data.groups import Partition
+from fairtrain.data.partition import Partition
 from fairtrain.data.sample import Sample
 from fairtrain.parity.constraints import Difference
 from fairtrain.parity.criteria import RATES

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from fairtrain.data.features import learn_features
-from fairtrain.data.groups import Partition
+from fairtrain.data.partition import Partition
 from fairtrain.data.sample import Sample
 from fairtrain.data.schema import new_schema
 from fairtrain.data.standardised import Standardised

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...data.columns import Column, Label, is_dask
-from ...data.groups import GroupSize, Partition
+from ...data.groups import GroupSize
+from ...data.partition import Partition
 from ...data.reader import InputRules
 from ...data.tables import GroupData
 from ...parity.criteria import rates_of

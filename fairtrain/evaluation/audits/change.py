@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from ...data.columns import Column, Label
-from ...data.groups import GroupSize, Partition, named_columns
+from ...data.groups import GroupSize, named_columns
+from ...data.partition import Partition
 from ...data.probabilities import EstimatedPartition
 from ...data.reader import InputRules, read_sample
 from ...data.tables import GroupData, Table

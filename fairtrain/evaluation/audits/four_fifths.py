@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...data.columns import as_builtin
-from ...data.groups import Partition
+from ...data.partition import Partition
 from ...parity.criteria import Rate, quotient
 from ...parity.intervals import highest_limits, lowest_limits
 from ...parity.uncertainty import effective_table

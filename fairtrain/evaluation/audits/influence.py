@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.special import ndtri, stdtrit
 
 from ...data.columns import FEWEST_ROWS
-from ...data.groups import Partition
+from ...data.partition import Partition
 from ...parity.criteria import Rate, quotient
 
 # A rate's variance allows for this many events more than were seen, as Wilson's interval does.

@@ -24,7 +24,6 @@ from ...data.columns import (
 )
 from ...data.groups import (
     GroupSize,
-    Partition,
     are_people,
     check_compared,
     intersect,
@@ -33,6 +32,7 @@ from ...data.groups import (
     without_small_groups,
 )
 from ...data.labels import resolve_label, with_label
+from ...data.partition import Partition
 from ...data.probabilities import EstimatedPartition
 from ...data.reader import InputRules, read_sample
 from ...data.sample import Sample

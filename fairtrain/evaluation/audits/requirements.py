@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...data.columns import sort_values
-from ...data.groups import Partition
+from ...data.partition import Partition
 from ...data.probabilities import ASSUMPTION, EstimatedPartition
 from ...parity.bounds import left_out
 from ...parity.cells import Cells

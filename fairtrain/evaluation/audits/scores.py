@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ...data.columns import FEWEST_ROWS, take_rows
-from ...data.groups import Partition
+from ...data.partition import Partition
 from ...metrics import score_difference
 from ...metrics.calibration import calibration_columns, score_bins
 from ...parity.criteria import RATES, gaps

@@ -10,7 +10,8 @@ from sklearn import clone
 from sklearn.base import BaseEstimator
 
 from ...data.columns import Column, Label, n_rows
-from ...data.groups import GroupSize, Partition
+from ...data.groups import GroupSize
+from ...data.partition import Partition
 from ...data.probabilities import EstimatedPartition
 from ...data.tables import GroupData, Table
 from ...foreign.measuring import (
