@@ -95,10 +95,19 @@ class Block:
         return np.dot(scaled.T, scaled).astype(float, copy=False)
 
     def _sparse_gram(self, weights: np.ndarray) -> np.ndarray:
-        parts = [self.dense - self.centre] * bool(len(self.centre)) + [self.sparse]
-        parts += [np.ones((len(weights), 1))] * self.intercept
-        matrix = sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
-        return (matrix.T @ (sparse.diags_array(weights) @ matrix)).toarray()
+        """The dense columns stay out of the sparse product, which is by far the slowest."""
+        n_dense, matrix = len(self.centre), self.sparse
+        dense = np.column_stack(
+            [self.dense - self.centre, np.ones((len(weights), int(self.intercept)))]
+        )
+        scaled = matrix.data * np.repeat(weights, np.diff(matrix.indptr))
+        scaled = sparse.csr_array((scaled, matrix.indices, matrix.indptr), matrix.shape)
+        rows = self.sums(dense.T * weights) if dense.size else np.empty((0, matrix.shape[1]))
+        gram, inner = np.empty((rows.shape[1],) * 2), slice(n_dense, n_dense + matrix.shape[1])
+        outer = np.delete(np.arange(len(gram)), inner)
+        gram[outer], gram[:, outer] = rows, rows.T
+        gram[inner, inner] = (self.transposed @ scaled).toarray()
+        return gram
 
     def toarray(self, dtype: type = np.float64) -> np.ndarray:
         n_rows, n_dense = self.dense.shape

@@ -18,6 +18,7 @@ _ROWS_PER_COLUMN = 100  # so many rows measure a Hessian to about 10%
 _MAX_FACTORED_WIDTH = 4000  # above this a d x d matrix is never formed
 _ITERATION_OVERHEAD = 80_000  # an iteration's Python calls, in matrix entries
 _SMALLEST_FLOAT32_PIVOT = 3e-5  # a few hundred times single precision's rounding
+_UNTHREADED_ENTRIES = 1000  # a larger solve wakes OpenBLAS's threads, which then hold up ours
 _FEW_PRODUCTS = 2e6  # below this, float32 saves nothing
 
 
@@ -39,7 +40,13 @@ class Curvature:
     def _solve_measured(self, vectors: np.ndarray) -> np.ndarray:
         vectors = vectors * self.scale
         if self.factor is not None:
-            vectors = dpotrs(self.factor, vectors.T, overwrite_b=True)[0].T
+            size = _UNTHREADED_ENTRIES // len(self.factor) or len(vectors)
+            for part in (
+                [vectors]
+                if vectors.ndim == 1
+                else np.split(vectors, range(size, len(vectors), size))
+            ):
+                part[...] = dpotrs(self.factor, part.T)[0].T
         vectors *= self.scale
         return vectors
 
