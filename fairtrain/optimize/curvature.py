@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.lapack import dpotrs
 
 from ..data.blocks import Block
 from ..utils.threads import product
@@ -76,6 +76,14 @@ class Curvature:
 
     def with_diagonal_of(self, other: "Curvature") -> Self:
         return replace(self, scale=other.scale, stretch=1.0)
+
+
+def _cholesky(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The upper factor, and whether it failed. SciPy's BLAS threads would fight NumPy's."""
+    try:
+        return np.linalg.cholesky(matrix).T, False
+    except np.linalg.LinAlgError:
+        return matrix, True
 
 
 def _stride(problem: Problem) -> int:
@@ -160,7 +168,7 @@ def measure_curvature(
 
     if not needs_double and design.n_rows * design.width**2 > _FEW_PRODUCTS:
         hessian, scale = scaled_hessian(np.float32)
-        factor, failed = dpotrf(hessian, overwrite_a=True)
+        factor, failed = _cholesky(hessian)
         # A small pivot is a near-collinearity that single precision cannot resolve.
         if not failed and factor.diagonal().min() ** 2 > _SMALLEST_FLOAT32_PIVOT:
             return Curvature(scale, factor, order=order)
@@ -168,7 +176,7 @@ def measure_curvature(
     hessian, scale = scaled_hessian(np.float64)
     for jitter in (1e-11, 1e-8, 1e-5, 1e-2):  # for exact collinearity without a penalty
         hessian.flat[:: design.width + 1] += jitter
-        factor, failed = dpotrf(hessian)
+        factor, failed = _cholesky(hessian)
         if not failed and np.isfinite(factor[-1, -1]):
             return Curvature(scale, factor, needs_double, order=order)
     raise ValueError("The features are too large to square in double precision. Rescale them.")
