@@ -120,7 +120,7 @@ add("Robust", fitting(robust, fits.cvxpy_model), ["Adult, sparse"])
 add("Lipschitz", fitting(lipschitz, fits.cvxpy_model), ["Adult, sparse"])
 add("Group thresholds", fits.thresholds, ["1M x 5"])
 for peer in ("PyTorch", "AIF360", "fairlearn"):
-    add("Representation gradient", partial(gradient_entries, peer=peer), ADULT)
+    add(f"Representation gradient, {peer}", partial(gradient_entries, peer=peer), ADULT)
 add("Representation transform", transforms.memberships, [*FEATURES, "1M x 5"])
 for method in ("fit", "transform"):
     add(f"Residuals {method}", transforms.residuals(method), [*FEATURES, "1M x 5"])
