@@ -193,9 +193,7 @@ def _fault(attempt: Attempt[Model], share: float, bounds: Bounds, costs: Costs) 
         return "More rows than that share tie for the best score, so nobody could be selected."
     if not bounds.shortfall(free, free, share):
         return ""  # whatever the unconstrained model is worth, the bound did not cause it
-    overall, grouped, unbounded = (
-        _favoured(x, bounds.cutoffs) for x in (counts, tables[0], free[0])
-    )
+    overall, grouped, unbounded = map(bounds.cutoffs.favoured_share, (counts, tables[0], free[0]))
     # Ties that the unconstrained model has too are the columns' doing, and not the bound's.
     if overall < _OF_THE_RATE * (bounds.cutoffs.rate or 0) and grouped < _OF_THE_RATE * unbounded:
         return (
@@ -212,11 +210,6 @@ def _fault(attempt: Attempt[Model], share: float, bounds: Bounds, costs: Costs) 
     if (auc := _auc(attempt.log_odds, sample)) < 0.5:
         return f"The best that met it ranked the rows worse than chance, with an AUC of {auc:.3f}."
     return ""
-
-
-def _favoured(counts: np.ndarray, cutoffs: Cutoffs) -> float:
-    """The share of a table's rows that get the favourable decision."""
-    return float(cutoffs.positive_share(counts[..., 1::2].sum() / counts.sum()))
 
 
 def _auc(scores: np.ndarray, sample: Sample) -> float:

@@ -81,7 +81,7 @@ class BoundedClassifier(BoundedLearner, ScoringClassifier):
         """After ``_remember``. ``counts`` are those of the training rows' decisions."""
         sample, favours_positive = met.sample, bounds.cutoffs.sign > 0
         self._cutoff, self._requirements = sample.sign * cutoff, bounds.report(sample, met.tables)
-        self.selection_rate_ = float(counts[int(favours_positive) :: 2].sum() / counts.sum())
+        self.selection_rate_ = bounds.cutoffs.favoured_share(counts)
         if self.favorable_label is not None:
             self.favorable_label_ = sample.labels(np.array([favours_positive])).tolist()[0]
         elif self.pos_label is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..data.probabilities import REGRESSION
 from ..data.sample import Sample
 from ..parity.constraints import Constraint, Tables
 from ..parity.criteria import Rate
@@ -39,7 +40,7 @@ def compared_by(constraints: Sequence[Constraint], sample: Sample) -> Compared:
         number = constraint.partition % len(sample.partitions)
         partition = sample.partitions[number]
         # The regression estimate is a mix of the weighted one's rates, and needs no more trees.
-        if getattr(partition, "estimate", None) != "regression":
+        if partition.estimate != REGRESSION:
             groups = constraint.among(np.arange(partition.n_groups))
             found.append((number, constraint.rate, tuple(groups.tolist())))
     return tuple(dict.fromkeys(found))

@@ -88,7 +88,7 @@ def _is_member(contrast: Contrast, sample: Sample) -> np.ndarray:
 
 
 def _is_small(contrast: Contrast, sample: Sample) -> bool:
-    if len(sample.partitions[contrast.partition].layers) > 1:  # probabilities are smooth already
+    if sample.partitions[contrast.partition].estimate:  # probabilities are smooth already
         return False
     share = np.average(_is_member(contrast, sample), weights=sample.weight)
     is_one_of_two = sample.partitions[contrast.partition].n_groups == 2 and share >= _LARGE_SHARE

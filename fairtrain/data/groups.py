@@ -94,7 +94,7 @@ def without_small_groups(
         is_small = shares < min_group_size
     labels = partition.labels
     small = tuple((labels[group], sizes[group].item()) for group in np.flatnonzero(is_small))
-    if len(partition.layers) > 1:
+    if partition.estimate:
         return replace(partition, left_out=small)
     kept = [labels[group] for group in np.flatnonzero(~is_small)]
     codes = recode(partition.codes, labels, kept, other=len(kept))

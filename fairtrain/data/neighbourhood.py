@@ -19,7 +19,7 @@ from ..exceptions import BoundNotMetError
 from ..utils.notices import listing, one_at_a_time, warn
 from .attribute import comparable
 from .columns import take_rows
-from .probabilities import EstimatedPartition
+from .probabilities import WEIGHTED, EstimatedPartition
 from .sample import Sample
 from .schema import column_name, feature_positions
 from .tables import columns_at
@@ -82,7 +82,7 @@ def without_neighbourhood(sample: Sample) -> Sample:
     """The sample with a schema that leaves such columns out of the features."""
     found: list[int] = []
     for partition in sample.partitions:
-        if isinstance(partition, EstimatedPartition) and partition.estimate == "weighted":
+        if isinstance(partition, EstimatedPartition) and partition.estimate == WEIGHTED:
             strata = partition.columns[:-1]
             positions = feature_positions(sample.schema)
             suspects = [p for p in positions if column_name(sample.schema, p) not in strata]

@@ -29,7 +29,8 @@ class Partition:
     row's position among them, or ``n_groups`` for a row whose group is missing.
 
     If the ``grouping`` has ``within``, that is the first column, and its values are the strata.
-    ``left_out`` has the label and the rows of each group under ``min_group_size``.
+    ``left_out`` has the label and the rows of each group under ``min_group_size``. ``estimate``
+    is empty if the groups are known, and otherwise names how their counts are estimated.
     """
 
     columns: tuple[Any, ...]
@@ -37,6 +38,7 @@ class Partition:
     codes: np.ndarray
     grouping: Grouping | None = None
     left_out: tuple[tuple[Any, float], ...] = ()
+    estimate: str = ""
 
     @property
     def n_groups(self) -> int:

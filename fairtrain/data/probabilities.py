@@ -14,7 +14,7 @@ import numpy as np
 from ..utils.notices import listing
 from .partition import Partition, confusion_table
 
-ESTIMATES = ("weighted", "regression")
+ESTIMATES = WEIGHTED, REGRESSION = "weighted", "regression"
 ASSUMPTION = (
     "These are estimates. They assume that the probabilities are calibrated, and tied to the "
     "decisions only through the true group."
@@ -31,7 +31,7 @@ class EstimatedPartition(Partition):
 
     _: KW_ONLY
     probabilities: np.ndarray
-    estimate: str = ESTIMATES[0]
+    estimate: str = WEIGHTED
 
     def take(self, rows: np.ndarray | slice) -> Self:
         return replace(self, codes=self.codes[rows], probabilities=self.probabilities[rows])
@@ -47,7 +47,7 @@ class EstimatedPartition(Partition):
 
     def unmixing(self, weight: np.ndarray | None) -> np.ndarray | None:
         """``diag(sizes) @ inv(P.T @ P)``, which is block diagonal over the strata."""
-        if self.estimate == ESTIMATES[0]:
+        if self.estimate == WEIGHTED:
             return None
         size = self.n_groups + 1
         gram = np.zeros(size * size)

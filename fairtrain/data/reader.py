@@ -135,7 +135,7 @@ def without_attribute(sample: Sample, rules: InputRules) -> Sample:
     if rules.use_sensitive_columns:
         return sample
     X, schema, named = sample.X, sample.schema, rules.sensitive_columns
-    partitions = [part.without_strata() for part in sample.partitions if len(part.layers) == 1]
+    partitions = sample.attributes
     if named is not None and not sample.partitions:
         with suppress(ValueError):  # columns that are only left out need not be groups
             partitions = read_groups(columns_at(X, schema["sensitive"]), missing_groups="ignore")

@@ -67,6 +67,11 @@ class Sample:
         return replace(self, X=None, y=None, groups=None)
 
     @property
+    def attributes(self) -> list[Partition]:
+        """The partitions by known groups, without the strata that they are compared in."""
+        return [part.without_strata() for part in self.partitions if not part.estimate]
+
+    @property
     def sign(self) -> int:
         """Turns the log-odds of ``pos_label`` into those of ``classes[1]``, and back."""
         return 1 if len(self.classes) < 2 or self.pos_label == self.classes[1] else -1

@@ -34,7 +34,7 @@ def attribute_columns(sample: Sample) -> list[tuple[Any, int]]:
     except ValueError:  # texts or records, for a pipeline that knows what to do with them
         return []
     names = column_names(X) if is_frame(X) else range(X.shape[1])
-    known = [part.without_strata() for part in sample.partitions if len(part.layers) == 1]
+    known = sample.attributes
     strata = {part.columns[0] for part in sample.partitions if part.has_strata}
     strata -= {column for part in known for column in part.columns}
     return [(names[p], p) for p in find_attribute(X, known, sample.groups, None, strata).positions]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..data.columns import row_weight
-from ..data.probabilities import ASSUMPTION, EstimatedPartition
+from ..data.probabilities import ASSUMPTION, REGRESSION, EstimatedPartition
 from ..data.sample import Sample
 from .bound import Bound
 from .comparison import Comparison, worst_gaps
@@ -46,10 +46,7 @@ class Bounds:
         half of the time. So it leaves room, unless the unconstrained model meets all limits.
         """
         found = tightened(self.constraints(unconstrained), share)
-        if (
-            all(len(x.layers) == 1 for x in sample.partitions)
-            or violation(found, unconstrained) <= 0
-        ):
+        if not any(x.estimate for x in sample.partitions) or violation(found, unconstrained) <= 0:
             return found
         return [_with_room_for_error(x, sample, unconstrained[x.partition]) for x in found]
 
@@ -81,8 +78,7 @@ class Bounds:
             has_ratio = self.knows_ratio and requirement.cutoffs != "all"
             by_estimate: dict[str, list[Comparison]] = {}
             for comparison in bound.comparisons:
-                partition = sample.partitions[comparison.partition % size]
-                estimate = partition.estimate if isinstance(partition, EstimatedPartition) else ""
+                estimate = sample.partitions[comparison.partition % size].estimate
                 by_estimate.setdefault(estimate, []).append(comparison)
             for estimate, comparisons in by_estimate.items():
                 difference, ratio = worst_gaps(comparisons, tables)
@@ -107,7 +103,7 @@ class Bounds:
 def _with_room_for_error(constraint: Constraint, sample: Sample, table: np.ndarray) -> Constraint:
     """For the standard error that not knowing the groups adds; up to half of the limit."""
     partition = sample.partitions[constraint.partition % len(sample.partitions)]
-    if not isinstance(partition, EstimatedPartition) or partition.estimate != "regression":
+    if not isinstance(partition, EstimatedPartition) or partition.estimate != REGRESSION:
         return constraint
     if not isinstance(constraint, Gap):
         return constraint

@@ -27,7 +27,7 @@ class Cells:
         starts = zip(accumulate(self._sizes, initial=0), sample.partitions, strict=False)
         self.spans = [slice(start, start + 2 * part.n_groups) for start, part in starts]
         self.n_cells = sum(self._sizes)
-        self.are_estimated = not likeliest and any(len(x.layers) > 1 for x in sample.partitions)
+        self.are_estimated = not likeliest and any(x.estimate for x in sample.partitions)
         self._unmixing = [
             (span, matrix)
             for span, part in zip(self.spans, sample.partitions, strict=True)
@@ -38,7 +38,7 @@ class Cells:
     def _layers(self, sample: Sample) -> Iterator[list[Layer]]:
         """For each partition: the rows' cells, and their shares in them."""
         for partition, cells in zip(sample.partitions, sample.cells, strict=True):
-            if self.are_estimated and len(partition.layers) > 1:
+            if self.are_estimated and partition.estimate:
                 yield [(2 * codes + sample.positive, x) for codes, x in partition.layers]
             else:
                 yield [(cells, None)]

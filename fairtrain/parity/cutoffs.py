@@ -55,6 +55,10 @@ class Cutoffs:
     def positive_share(self, favourable: np.ndarray | float) -> np.ndarray | float:
         return favourable if self.sign > 0 else 1 - favourable
 
+    def favoured_share(self, counts: np.ndarray) -> float:
+        """The share of a confusion table's rows that get the favourable decision."""
+        return float(counts[..., int(self.sign > 0) :: 2].sum() / counts.sum())
+
     @cached_property
     def further_shares(self) -> np.ndarray:
         """The share of the rows above each further cut-off, or above the middle of its window."""
@@ -133,9 +137,9 @@ class Cutoffs:
         self, sample: Sample, scores: np.ndarray, given: np.ndarray | None = None
     ) -> list[np.ndarray]:
         """Those of the decision treat a tie with the cut-off as ``predict`` does."""
-        decision = self.decision(scores, sample.weight) if given is None else given[0]
-        tables = sample.tables(selects(scores, decision, sample))
-        if len(self) == 1:
+        given = self.listed(scores, sample.weight) if given is None else given
+        tables = sample.tables(selects(scores, given[0], sample))
+        if not self.rank:
             return tables
         cuts = self.place(scores, sample, cells := Cells(sample), given)
         return tables + cells.tables_by_cutoff(self.selected(scores, sample, cells, cuts)[1:])

@@ -87,7 +87,7 @@ def check_known_groups(sample: Sample, scores: np.ndarray, bounds: Bounds) -> No
 
 def warn_of_other_outcome(sample: Sample, tables: Tables, bounds: Bounds) -> None:
     """For a user who named neither label, and may mean the ratio of the other one."""
-    for bound in bounds.bounds if len(sample.classes) else ():
+    for bound in bounds.bounds:
         own = [x for x in bound.comparisons if x.rate == RATES["selection_rate"]]
         if bound.min_ratio is None or not own or own[0].reference is not None:
             continue
