@@ -1,4 +1,7 @@
-"""Run the experiments side by side, and gather their results in one page."""
+"""Run the experiments side by side, and gather their results in one page.
+
+To print one experiment's tables, run it alone: python -m experiments.NAME
+"""
 
 import argparse
 import contextlib
@@ -6,11 +9,13 @@ import importlib
 import io
 import pkgutil
 import sys
+import time
 import traceback
 from importlib import metadata
 from pathlib import Path
 
 from joblib import Parallel, delayed
+from tqdm import tqdm
 
 from fairtrain.evaluation import Section, write_page
 
@@ -29,16 +34,33 @@ def discover(include_long: bool) -> list[str]:
     ]
 
 
-def run(name: str) -> tuple[str, str, bool]:
-    """Run one experiment. Returns its name, what it printed, and whether it published."""
+def run(name: str) -> tuple[str, float, str | None]:
+    """Run one experiment quietly. Returns its name, its seconds, and why it failed, if it did."""
     manifest = results_folder() / name / MANIFEST
     manifest.unlink(missing_ok=True)  # an earlier run's results must not pass for this one's
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
+    start = time.perf_counter()
+    with contextlib.redirect_stdout(io.StringIO()):
         try:
             importlib.import_module(f"experiments.{name}").main()
+            error = None if manifest.exists() else "It published no results."
         except Exception:
-            return name, f"{printed.getvalue()}{name} failed:\n{traceback.format_exc()}", False
-    return name, printed.getvalue(), manifest.exists()
+            error = traceback.format_exc()
+    return name, time.perf_counter() - start, error
+
+
+def run_all(names: list[str], jobs: int) -> list[str]:
+    """Print a line as each experiment ends. Returns the names of those that failed."""
+    failed, width = [], max(map(len, names))
+    pool = Parallel(jobs, return_as="generator_unordered", batch_size=1)
+    results = pool(delayed(run)(name) for name in names)
+    # disable=None draws the bar only on a terminal.
+    for name, seconds, error in tqdm(results, "Experiments", len(names), leave=False, disable=None):
+        outcome = f"failed:\n{error}" if error else results_folder() / name
+        tqdm.write(f"{name:<{width}} {seconds:4.0f} s  {outcome}")
+        sys.stdout.flush()
+        if error:
+            failed.append(name)
+    return failed
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -50,12 +72,9 @@ def main(arguments: list[str] | None = None) -> int:
     known = discover(include_long=options.all or bool(options.names))
     if unknown := sorted(set(options.names) - set(known)):
         parser.error(f"no experiment is named {', '.join(unknown)}; choose from {', '.join(known)}")
-    names, failed = list(dict.fromkeys(options.names)) or known, []
-    print(f"Running {', '.join(names)}\n", flush=True)
-    pool = Parallel(options.jobs, return_as="generator_unordered", batch_size=1)
-    for name, printed, published in pool(delayed(run)(name) for name in names):
-        print(printed, flush=True)
-        failed += [] if published else [name]
+    names = list(dict.fromkeys(options.names)) or known
+    print(f"Running {', '.join(names)}", flush=True)
+    failed = run_all(names, options.jobs)
     sections = [
         Section(name, [f"No results. Run python -m experiments.{name} to see why."])
         if name in failed

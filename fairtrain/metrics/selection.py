@@ -35,7 +35,16 @@ _NO_GROUPS = (
 
 
 class ParityScorer(Stored):
-    """The scorer that ``make_parity_scorer`` returns."""
+    """The scorer that ``make_parity_scorer`` returns.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X, y = [[0], [1], [2], [3]], [0, 1, 1, 1]
+    >>> model = DecisionTreeClassifier().fit(X, y)
+    >>> make_parity_scorer()(model, X, y, sensitive_features=["a", "a", "b", "b"])
+    -0.5
+    """
 
     def __init__(self, criterion: Criterion, gap: str, options: dict[str, Any]) -> None:
         self.criterion, self.gap, self.options = criterion, gap, options

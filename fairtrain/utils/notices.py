@@ -58,10 +58,13 @@ def warn(message: str, category: type[Warning] = FairnessWarning) -> None:
 
 
 def progress_bar(total: int, description: str, enabled: bool = True) -> Any:
-    """A tqdm bar that appears only once the job has run for a few seconds."""
+    """A tqdm bar for a terminal or a notebook, once the job has run for a few seconds."""
     from tqdm import tqdm
 
-    return tqdm(total=total, desc=description, disable=not enabled, delay=3, leave=False)
+    # With None, tqdm keeps the bar out of logs and pipes. It would take a notebook for one too.
+    when_enabled = False if "ipykernel" in sys.modules else None
+    disable = when_enabled if enabled else True
+    return tqdm(total=total, desc=description, disable=disable, delay=3, leave=False)
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:

@@ -13,7 +13,11 @@ def results(tmp_path, monkeypatch):
 
 def test_a_run_ends_in_one_page(results, capsys):
     assert runner.main(["propublica", "--jobs", "1"]) == 0
-    assert str(results / "index.html") in capsys.readouterr().out
+    printed = capsys.readouterr()
+    _, line, last = printed.out.splitlines()
+    assert line.startswith("propublica") and line.endswith(str(results / "propublica"))
+    assert last.endswith(str(results / "index.html"))
+    assert printed.err == ""
     page = (results / "index.html").read_text(encoding="utf-8")
     assert "44.85%" in page and "data:image/png" in page
     assert len(pd.read_csv(results / "propublica" / "calibration.csv")) == 20

@@ -39,6 +39,17 @@ class ChangeAudit(Report):
     """The result of ``audit_change``. It holds figures by group and by column, and no rows.
 
     A ``change`` is the candidate's figure less the current model's, with a paired interval.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from fairtrain import audit_change
+    >>> X, y = [[0], [1], [2], [3]] * 50, [0, 0, 1, 1] * 50
+    >>> current = DecisionTreeClassifier().fit(X, [0, 1, 1, 1] * 50)
+    >>> candidate = DecisionTreeClassifier().fit(X, y)
+    >>> change = audit_change(current, candidate, X, y, sensitive_features=list("abab") * 50)
+    >>> change.table.loc["accuracy", ["current", "candidate", "change"]].to_dict()
+    {'current': 0.75, 'candidate': 1.0, 'change': 0.25}
     """
 
     _title = "A change of model"

@@ -30,7 +30,18 @@ _MOST_GROUPS = 100
 
 
 class Flips(Report):
-    """The result of ``flip_test``."""
+    """The result of ``flip_test``.
+
+    Examples
+    --------
+    A model that accepts group 1 and nobody else:
+
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> X = [[0, 5], [0, 6], [1, 5], [1, 6]]
+    >>> flips = flip_test(DecisionTreeClassifier().fit(X, [0, 0, 1, 1]), X, sensitive_columns=0)
+    >>> flips.table[["to_positive", "to_negative"]].to_numpy().tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
 
     _title = "Changing only the attribute"
 

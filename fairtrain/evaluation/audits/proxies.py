@@ -35,7 +35,17 @@ _ROWS_SHOWN = 100  # in the page; the table has all
 
 
 class Proxies(Report):
-    """The result of ``find_proxies``."""
+    """The result of ``find_proxies``.
+
+    Examples
+    --------
+    >>> from fairtrain.datasets import load_adult
+    >>> adult = load_adult()
+    >>> X, sex = adult.data[["age", "relationship"]], adult.sensitive_features["sex"]
+    >>> proxies = find_proxies(X[:1000], sensitive_features=sex[:1000])
+    >>> proxies.table.index[proxies.table["auc"] > 0.8].tolist()
+    ['relationship']
+    """
 
     _title = "Proxies for the group"
 

@@ -35,6 +35,16 @@ class Audit(Report):
 
     With one sensitive column, the tables are indexed by group or criterion. With several, the
     index starts with ``attribute``: each column, and then their intersection.
+
+    Examples
+    --------
+    >>> from fairtrain import audit
+    >>> hired = [1] * 60 + [0] * 40 + [1] * 20 + [0] * 80
+    >>> report = audit(None, hired, sensitive_features=["a"] * 100 + ["b"] * 100)
+    >>> report.four_fifths["ratio"].round(2).to_dict()
+    {'a': 1.0, 'b': 0.33}
+    >>> report.four_fifths_verdict
+    'not met'
     """
 
     _title = "Fairness audit"

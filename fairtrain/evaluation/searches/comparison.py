@@ -30,7 +30,20 @@ _GAPS_ON_THE_PAGE: dict[str, dict[str, Any]] = {
 
 
 class Comparison(Report):
-    """The result of ``compare``. ``comparison[name]`` is that method's ``Frontier``."""
+    """The result of ``compare``. ``comparison[name]`` is that method's ``Frontier``.
+
+    Examples
+    --------
+    >>> from fairtrain import FairLogisticRegression, compare, datasets
+    >>> from fairtrain.baselines import ReweighingClassifier
+    >>> data = datasets.make_disparate_impact(random_state=0)
+    >>> X, y, groups = data.data, data.target, data.sensitive_features
+    >>> methods = {"bounded": FairLogisticRegression(), "reweighed": ReweighingClassifier()}
+    >>> comparison = compare(methods, X, y, sensitive_features=groups, n_points=4)
+    >>> len(comparison["bounded"].table), len(comparison["reweighed"].table)
+    (4, 1)
+    >>> matched = comparison.at_gap(max_difference=0.2)  # each method's score at that gap
+    """
 
     _title = "Comparison of methods"
 

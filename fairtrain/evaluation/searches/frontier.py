@@ -36,6 +36,19 @@ class Frontier(Report):
     """The result of ``fairness_frontier``: held-out figures for every candidate tried.
 
     A pickle of it holds confusion counts and settings, but no rows and no estimator.
+
+    Examples
+    --------
+    >>> from fairtrain import FairLogisticRegression, datasets, fairness_frontier
+    >>> data = datasets.make_disparate_impact(random_state=0)
+    >>> X, y, groups = data.data, data.target, data.sensitive_features
+    >>> learner = FairLogisticRegression()
+    >>> frontier = fairness_frontier(learner, X, y, sensitive_features=groups, n_points=4)
+    >>> len(frontier.table)
+    4
+    >>> model = frontier.select(max_difference=0.2)  # refitted on all rows
+    >>> bool(model.train_difference_ <= 0.2)
+    True
     """
 
     _title = "Fairness frontier"
