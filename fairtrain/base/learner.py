@@ -42,7 +42,7 @@ def all_or_nothing(fit: Method) -> Method:
 
 
 def lazy_on_dask(predict: Method) -> Method:
-    """Make a method of prediction answer Dask input with a Dask array, and compute nothing."""
+    """Make a method of prediction answer Dask input in kind, and compute nothing."""
 
     @functools.wraps(predict)
     def dispatched(self: "Learner", X: Table, **groups: GroupData | None) -> object:

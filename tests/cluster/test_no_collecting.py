@@ -6,12 +6,13 @@ import sys
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
 import fairtrain
 from fairtrain import FairLogisticRegression, baselines, metrics
-from tests.cluster.tables import FEATURES, computing_nothing
+from tests.cluster.tables import FEATURES, computing_nothing, through_parquet
 from tests.contract.subjects import RANDOMISED, SUBJECTS, call, people
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
@@ -70,6 +71,44 @@ def test_predictions_for_parquet_become_a_column(frame, table):
     np.testing.assert_array_equal(table.assign(said=lazy).compute()["said"], expected)
     with pytest.raises(NotFittedError):
         FairLogisticRegression().predict(table)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x[x["income"] > 45],
+        lambda x: x.sort_values("income"),
+        lambda x: x.shuffle("job"),
+    ],
+    ids=["filtered", "sorted", "shuffled"],
+)
+def test_predictions_follow_their_rows_to_parquet(frame, change, tmp_path):
+    frame = frame.assign(y=frame["y"].map({0: "no", 1: "yes"}), row=frame.index)
+    model = FairLogisticRegression().fit(frame[FEATURES], frame.y, sensitive_features=frame.sex)
+    rows = change(through_parquet(frame, tmp_path))
+    X = rows[FEATURES]
+    rows = rows.assign(said=model.predict(X), chance=model.predict_proba(X)["yes"])
+    rows[["row", "said", "chance"]].to_parquet(tmp_path / "scored")
+    found = pd.read_parquet(tmp_path / "scored")
+    expected = frame.iloc[found["row"]]
+    assert len(found) == len(rows)
+    np.testing.assert_array_equal(found["said"], model.predict(expected))
+    np.testing.assert_allclose(found["chance"], model.predict_proba(expected)[:, 1])
+
+
+@every_subject
+def test_predictions_for_a_frame_keep_its_index(subject):
+    data = people()
+    frame = pd.DataFrame(data.X, index=2 * np.arange(400)).add_prefix("x")
+    model = subject.fit(frame, data.y, data.male)
+    rows = dd.from_pandas(frame.assign(male=data.male), 3)
+    name = "predict_proba" if subject.name in RANDOMISED else "predict"
+    if hasattr(model, name):
+        with computing_nothing():
+            lazy = call(getattr(model, name), rows[list(frame)], groups=rows["male"])
+        found = lazy.compute()
+        pd.testing.assert_index_equal(found.index, frame.index)
+        np.testing.assert_allclose(found, call(getattr(model, name), frame, groups=data.male))
 
 
 def test_inputs_that_cannot_be_paired(frame, table):
