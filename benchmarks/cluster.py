@@ -4,12 +4,12 @@
 ``speed`` needs dask-ml. The table has 20 numeric columns and two of text, in Parquet files.
 """
 
+import argparse
 import gc
 import logging
 import os
 import pickle
 import statistics
-import sys
 import tempfile
 import threading
 import time
@@ -235,8 +235,13 @@ def speed(folder: Path) -> Iterator[dict[str, Any]]:
 
 def main() -> None:
     studies = {x.__name__: x for x in (memory, match, lost, traffic, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", default=list(studies))
+    names = parser.parse_args().studies
+    if unknown := set(names) - set(studies):
+        parser.error(f"no study is named {', '.join(sorted(unknown))}")
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
-        for name in sys.argv[1:] or studies:
+        for name in names:
             save(f"cluster_{name}", pd.DataFrame(studies[name](Path(folder))))
 
 
