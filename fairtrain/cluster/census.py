@@ -101,16 +101,18 @@ def counting_examples() -> Iterator[None]:
 
 def _summary(parts: Sequence[Delayed], suspects: Sequence[int] = ()) -> Summary:
     summarise = dask.delayed(partial(_summarise, suspects))
-    if (found := reduced(partial(_merge, suspects), list(map(summarise, parts)))) is None:
+    summaries = [summarise(number, part) for number, part in enumerate(parts)]
+    if (found := reduced(partial(_merge, suspects), summaries)) is None:
         raise ValueError("The Dask input has no rows, or none with a weight above 0.")
     return found
 
 
-def _summarise(suspects: Sequence[int], rows: Rows | None) -> Summary | None:
+def _summarise(suspects: Sequence[int], number: int, rows: Rows | None) -> Summary | None:
     if rows is None:
         return None
-    surveys = "X" in rows.inputs and not suspects
-    return rows.examples(suspects), Survey.of(rows.inputs["X"], rows.weight) if surveys else None
+    if suspects or "X" not in rows.inputs:
+        return rows.examples(suspects), None
+    return rows.examples(), Survey.of(number, rows.inputs["X"], rows.weight)
 
 
 def _merge(suspects: Sequence[int], summaries: list[Summary]) -> Summary:

@@ -16,14 +16,14 @@ from distributed import Client
 from scipy import sparse
 
 from ..data.columns import take_rows
-from ..data.design import Design, added
+from ..data.design import Design, added, pass_work
 from ..data.features import encode_features
 from ..data.sample import Sample
 from ..data.schema import Schema, feature_positions
 from ..data.tables import columns_at
 from ..utils.notices import collecting
 from .census import Census
-from .partitions import reduced
+from .partitions import FAN_IN, reduced
 from .rows import Rows, stacked
 
 # Bins of scores on each side of a cut-off. They are a sixteenth wide near it, and reach past 100.
@@ -60,15 +60,19 @@ class ClusterDesign(Design):
         known = {values: number for number, values in enumerate(census.firsts)}
         firsts = np.array(list(census.firsts.values()))
         self.combinations = replace(self.sample.take(firsts), weight=None, stands_for=None)
-        parts = _held(map(dask.delayed(partial(_encode, schema, known)), census.parts))
-        sizes = dask.compute(*map(dask.delayed(_sizes), parts), optimize_graph=False)
-        self._parts = [part for part, size in zip(parts, sizes, strict=True) if size]
-        rows, entries, work, n_dense, n_features = np.transpose([x for x in sizes if x])
-        self._starts, self._work = np.append(0, rows.cumsum()), int(work.sum())
-        self.n_rows, self.n_entries = int(rows.sum()), int(entries.sum())
-        self.n_features, self.width = int(n_features[0]), int(n_features[0]) + intercept
+        assert census.survey is not None
+        sizes, encode = census.survey.sizes, dask.delayed(partial(_encode, schema, known))
+        # The survey tells the shape, so nothing waits for the workers to finish encoding.
+        self._parts = _held(encode(size, census.parts[number]) for number, size in sizes.items())
+        self._starts = np.cumsum([0, *sizes.values()])
+        self.n_rows, levels = census.survey.n_rows, list(map(len, schema["categories"].values()))
         means = np.append(schema["typical"], schema.get("missing_shares", []))
-        self.centre = means[: n_dense[0]] * intercept
+        self.n_features = len(means) + sum(levels)
+        self.width = self.n_features + intercept
+        self.centre = means[:0] if sparse.issparse(census.X) else means * intercept
+        stored = census.survey.stored[feature_positions(schema)].sum()
+        self._n_sparse = int(stored + self.n_rows * np.count_nonzero(levels))
+        self.n_entries = self.n_rows * len(self.centre) + self._n_sparse
         self._thinned_parts: dict[int, list[Delayed]] = {1: self._parts}
         self._taken: dict[bytes, Design] = {}
 
@@ -77,7 +81,7 @@ class ClusterDesign(Design):
         return {name: x for name, x in vars(self).items() if not name.startswith("_")}
 
     def pass_work(self) -> int:
-        return self._work
+        return pass_work(self.n_rows, self.n_entries, self._n_sparse)
 
     def map(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("A result for each block would bring a cluster's rows to the client.")
@@ -107,8 +111,10 @@ class ClusterDesign(Design):
             steps = np.ceil(_BINS_PER_E_FOLD * np.log1p(np.abs(distance))).clip(max=_N_BINS)
             bins = (np.sign(distance) * steps).astype(np.intp) + _N_BINS
             bins += part.positions * np.intp(n_bins)
-            summands = None, part.weight, design.sample.weighted(distance)
-            return [sparse.csr_array([np.bincount(bins, x, size) for x in summands])]
+            counts = np.bincount(bins, minlength=size)
+            weight = counts if part.weight is None else np.bincount(bins, part.weight, size)
+            sums = np.bincount(bins, design.sample.weighted(distance), size)
+            return [sparse.csr_array([counts, weight, sums])]
 
         counts, weight, distance = _add_up(histogram, self._parts)[0].toarray()
         bins = np.flatnonzero(counts)
@@ -137,22 +143,21 @@ def _held(parts: Iterable[Delayed]) -> list[Delayed]:
     return list(parts)
 
 
-def _encode(schema: Schema, known: dict[tuple[Any, ...], int], rows: Rows | None) -> Encoded | None:
-    if rows is None:
-        return None
+def _encode(
+    schema: Schema, known: dict[tuple[Any, ...], int], size: int, rows: Rows | None
+) -> Encoded:
+    """``known`` and ``size`` are from the census, which read the source before."""
+    numbers, combinations = rows.combinations() if rows else (np.empty(0, int), [])
+    if not rows or len(numbers) != size or not known.keys() >= set(combinations):
+        raise ValueError(
+            "The Dask input gave other rows when it was read again. Seed whatever is random in "
+            "it, or persist it first."
+        )
     with collecting():  # what is unusual in one partition is not so in the table
         features = encode_features(columns_at(rows.inputs["X"], feature_positions(schema)), schema)
-    numbers, combinations = rows.combinations()
     positions = np.array([known[values] for values in combinations], np.int16).take(numbers)
     design = Design.of(features, intercept=False)
     return Encoded(design.dense, design.sparse, positions, rows.weight)
-
-
-def _sizes(part: Encoded | None) -> tuple[int, ...]:
-    if part is None:
-        return ()
-    x = Design(part.dense, part.sparse, intercept=False)
-    return x.n_rows, x.n_entries, x.pass_work(), len(x.centre), x.n_features
 
 
 def _joined(parts: list[Encoded]) -> Encoded:
@@ -172,8 +177,10 @@ class _WithoutRows(cloudpickle.Pickler):
 
 def _add_up(function: Callable[[Encoded], list[Any]], parts: list[Delayed]) -> list[Any]:
     _WithoutRows(message := io.BytesIO()).dump(function)
-    shared = dask.delayed(message.getvalue())  # one copy for each worker, and not for each task
-    return reduced(added, [dask.delayed(_run)(shared, part) for part in parts])
+    # As a task of its own it goes once to each worker, but all other tasks must wait for it.
+    shared = dask.delayed(message.getvalue()) if len(parts) > FAN_IN else message.getvalue()
+    run = dask.delayed(_run)
+    return reduced(added, [run(shared, part) for part in parts])
 
 
 def _run(message: bytes, part: Encoded) -> list[Any]:

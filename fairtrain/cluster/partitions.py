@@ -10,7 +10,7 @@ from dask.delayed import Delayed
 
 from ..data.columns import is_dask
 
-_FAN_IN = 8  # results that one task merges, as in Dask's own reductions
+FAN_IN = 8  # results that one task merges, as in Dask's own reductions
 
 
 def aligned(**inputs: Any) -> list[dict[str, Delayed]]:
@@ -35,21 +35,24 @@ def aligned(**inputs: Any) -> list[dict[str, Delayed]]:
         if len(own) != len(pieces[lead]):
             raise ValueError(
                 f"{name} has {len(own)} partitions but {lead} has {len(pieces[lead])}, so their "
-                "rows cannot be paired. Take both from one Dask DataFrame."
+                "rows cannot be paired. Take both from one Dask DataFrame, and pass them as they "
+                "are: persist, values and to_dask_array may give each its own partitions. To keep "
+                "the rows in memory, persist that DataFrame first."
             )
     return [dict(zip(pieces, x, strict=True)) for x in zip(*pieces.values(), strict=True)]
 
 
 def reduced(merge: Callable[[list[Any]], Any], results: Sequence[Delayed]) -> Any:
-    """Merge on the workers, in a fixed order, so that the client receives one result.
+    """Merge in a fixed order, on the workers until few results are left.
 
-    An empty partition's result is None, and is skipped.
+    The client merges those, which spares them a journey between workers and a turn of the
+    scheduler. An empty partition's result is None, and is skipped.
     """
-    while len(results) > 1:
-        starts = range(0, len(results), _FAN_IN)
-        results = [dask.delayed(partial(_merged, merge))(results[i : i + _FAN_IN]) for i in starts]
-    return results[0].compute(optimize_graph=False)
+    task = dask.delayed(partial(_merged, merge))
+    while len(results) > FAN_IN:
+        results = [task(results[i : i + FAN_IN]) for i in range(0, len(results), FAN_IN)]
+    return _merged(merge, dask.compute(*results, optimize_graph=False))
 
 
-def _merged(merge: Callable[[list[Any]], Any], results: list[Any]) -> Any:
+def _merged(merge: Callable[[list[Any]], Any], results: Sequence[Any]) -> Any:
     return merge(found) if (found := [x for x in results if x is not None]) else None

@@ -98,10 +98,10 @@ class Rows:
             distinct = first_rows(_joint([numbers, factorize(column)[0]]))
             kept.append(distinct[_first_few(numbers[distinct])])
         rows = np.unique(np.concatenate(kept))
-        examples, others = self.take(rows), np.ones(len(numbers))
-        others[rows] = 0
-        rest = [np.bincount(numbers, others * column) for column in self.totals.T]
-        examples.totals[first_rows(numbers[rows])] += np.transpose(rest)
+        examples, firsts = self.take(rows), first_rows(numbers[rows])
+        numbers[rows] = len(firsts)  # a spare bin, which leaves the others in their own
+        rest = [np.bincount(numbers, column)[:-1] for column in self.totals.T]
+        examples.totals[firsts] += np.transpose(rest)
         return examples
 
 
@@ -115,11 +115,23 @@ def stacked(parts: Sequence[Any]) -> Any:
 
 
 def _joint(columns: Sequence[np.ndarray]) -> np.ndarray:
-    numbers = np.zeros(len(columns[0]), dtype=np.intp)
-    for codes in columns:
-        numbers = pd.factorize(numbers * (int(codes.max()) + 2) + codes)[0]
-    return numbers
+    """Number the rows' distinct sets of codes, as they first occur."""
+    keys, span = columns[0].astype(np.int64), int(columns[0].max()) + 2
+    for codes in columns[1:]:
+        if span > 2**31:  # the next product might overflow
+            keys, distinct = pd.factorize(keys)
+            span = len(distinct)
+        size = int(codes.max()) + 2  # with -1, for a missing value
+        keys *= size
+        keys += codes
+        span *= size
+    # Without a hint, pandas would size its hash table for as many values as there are rows.
+    return pd.factorize(keys, size_hint=min(span, _MOST_COMBINATIONS))[0]
 
 
 def _first_few(numbers: np.ndarray) -> np.ndarray:
-    return pd.Series(numbers).groupby(numbers).head(_EXAMPLES).index.to_numpy()
+    """The first rows of each combination, in no order."""
+    order = np.argsort(numbers.astype(np.int16), kind="stable")  # in linear time, for 16 bits
+    counts = np.bincount(numbers)
+    starts, ranks = counts.cumsum() - counts, np.arange(_EXAMPLES)
+    return order[(starts[:, None] + ranks)[ranks < counts[:, None]]]

@@ -1,10 +1,12 @@
 """Sums over each column of X, from which the client learns how to encode it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..data.columns import factorize, is_frame
 from ..data.features import check_any_feature, learn_category
@@ -22,17 +24,23 @@ class Survey:
     """``numbers`` has three rows: each column's count of numbers, their weight and weighted sum.
 
     ``texts`` has, for the position of any other column, the rows and the weight of each value.
-    ``declared`` are the positions of categorical columns.
+    ``declared`` are the positions of categorical columns. ``sizes`` has the rows of each partition,
+    by its number, and ``stored`` counts each column's entries if X is sparse.
     """
 
-    n_rows: int
+    sizes: dict[int, int]
+    stored: np.ndarray
     weight: float
     numbers: np.ndarray
     texts: dict[int, dict[Any, np.ndarray]]
     declared: set[int]
 
+    @cached_property
+    def n_rows(self) -> int:
+        return sum(self.sizes.values())
+
     @classmethod
-    def of(cls, X: Matrix, weight: np.ndarray | None) -> Self:
+    def of(cls, number: int, X: Matrix, weight: np.ndarray | None) -> Self:
         if not is_frame(X) and X.dtype.kind in "OSU":
             raise ValueError("A Dask array X must hold numbers. Pass text in a Dask DataFrame.")
         size, width = X.shape
@@ -54,14 +62,15 @@ class Survey:
             )
             if isinstance(column.dtype, pd.CategoricalDtype):
                 declared.add(position)
-        return cls(size, total, numbers, texts, declared)
+        stored = np.bincount(X.indices if sparse.issparse(X) else np.empty(0, int), minlength=width)
+        return cls({number: size}, stored, total, numbers, texts, declared)
 
     def __add__(self, other: Self) -> Self:
         texts = {position: dict(values) for position, values in self.texts.items()}
         for position, values in other.texts.items():
             if len(own := texts.setdefault(position, {})) <= _MOST_VALUES:
                 own.update({value: own.get(value, 0) + sums for value, sums in values.items()})
-        sizes = self.n_rows + other.n_rows, self.weight + other.weight
+        sizes = self.sizes | other.sizes, self.stored + other.stored, self.weight + other.weight
         return type(self)(
             *sizes, self.numbers + other.numbers, texts, self.declared | other.declared
         )

@@ -168,9 +168,7 @@ class Design:
 
     def pass_work(self) -> int:
         """The cost of one pass over the rows, in dense matrix entries."""
-        # A sparse entry also costs an index and a scattered access.
-        scattered = 0 if self.sparse is None else 2 * self.sparse.nnz
-        return self.n_entries + scattered + _ENTRIES_PER_ROW * self.n_rows
+        return pass_work(self.n_rows, self.n_entries, self.n_entries - self.dense.size)
 
     def gram_work(self) -> float:
         """The cost of one Gram matrix, in the same unit."""
@@ -187,6 +185,11 @@ class Design:
     def from_coefficients(self, weights: np.ndarray, intercept: float) -> np.ndarray:
         shift = self.centre @ weights[: len(self.centre)]
         return np.concatenate([weights, [intercept + shift] * self.intercept])
+
+
+def pass_work(n_rows: int, n_entries: int, n_sparse: int) -> int:
+    """Those of the entries that are sparse also cost an index and a scattered access."""
+    return n_entries + 2 * n_sparse + _ENTRIES_PER_ROW * n_rows
 
 
 def added(results: Iterable[Sequence[Any]]) -> list[Any]:

@@ -187,3 +187,31 @@ def test_partitions_of_other_lengths(table):
         CovarianceLogisticRegression(sensitive_columns="sex").fit(
             table[table["income"] > 50][["income", "sex"]], table["y"]
         )
+
+
+def test_a_source_that_changes_between_passes(frame):
+    sizes = iter([3000, 2000])
+    table = dd.from_map(lambda _: frame.head(next(sizes)), [0], meta=frame.head(0))
+    with pytest.raises(ValueError, match="other rows when it was read again"):
+        fitted(CovarianceLogisticRegression(), table)
+
+
+def test_more_partitions_than_the_client_merges(frame):
+    compare_convex(frame, dd.from_pandas(frame, 9), weight="count")
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_the_survey_tells_the_shape_of_the_design(frame, is_sparse):
+    X, table = frame[FEATURES], dd.from_pandas(frame, 3)
+    lazy = table[FEATURES]
+    if is_sparse:
+        X = sparse.csr_array(frame[["income", "count", "owner"]].to_numpy(float))
+        lazy = da.from_array(X.toarray(), chunks=(1000, 3)).map_blocks(sparse.csr_array)
+    model = CovarianceLogisticRegression()
+    found, expected = (
+        model.prepare(x, rows["y"], sensitive_features=rows["sex"]).rows.objective.design
+        for x, rows in ((lazy, table), (X, frame))
+    )
+    for name in ("n_rows", "width", "n_entries"):
+        assert getattr(found, name) == getattr(expected, name)
+    assert (found.pass_work(), len(found.centre)) == (expected.pass_work(), len(expected.centre))
