@@ -11,6 +11,7 @@ import pkgutil
 import sys
 import time
 import traceback
+import warnings
 from importlib import metadata
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from tqdm import tqdm
 from fairtrain.evaluation import Section, write_page
 
 from .common import MANIFEST, read_section, results_folder
+
+WARNINGS = "warnings.txt"
 
 
 def discover(include_long: bool) -> list[str]:
@@ -36,15 +39,21 @@ def discover(include_long: bool) -> list[str]:
 
 def run(name: str) -> tuple[str, float, str | None]:
     """Run one experiment quietly. Returns its name, its seconds, and why it failed, if it did."""
-    manifest = results_folder() / name / MANIFEST
-    manifest.unlink(missing_ok=True)  # an earlier run's results must not pass for this one's
+    folder = results_folder() / name
+    for file in (MANIFEST, WARNINGS):  # an earlier run's results must not pass for this one's
+        (folder / file).unlink(missing_ok=True)
     start = time.perf_counter()
-    with contextlib.redirect_stdout(io.StringIO()):
+    # Sweeps go on to bounds that leave a constant, so warnings are expected. They go in a file.
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(record=True) as caught:
         try:
             importlib.import_module(f"experiments.{name}").main()
-            error = None if manifest.exists() else "It published no results."
+            error = None if (folder / MANIFEST).exists() else "It published no results."
         except Exception:
             error = traceback.format_exc()
+    if caught:
+        folder.mkdir(parents=True, exist_ok=True)
+        lines = [f"{warning.category.__name__}: {warning.message}\n" for warning in caught]
+        (folder / WARNINGS).write_text("".join(lines), encoding="utf-8")
     return name, time.perf_counter() - start, error
 
 
@@ -55,7 +64,9 @@ def run_all(names: list[str], jobs: int) -> list[str]:
     results = pool(delayed(run)(name) for name in names)
     # disable=None draws the bar only on a terminal.
     for name, seconds, error in tqdm(results, "Experiments", len(names), leave=False, disable=None):
-        outcome = f"failed:\n{error}" if error else results_folder() / name
+        folder = results_folder() / name
+        note = f" (see {WARNINGS})" if (folder / WARNINGS).exists() else ""
+        outcome = f"failed:\n{error}" if error else f"{folder}{note}"
         tqdm.write(f"{name:<{width}} {seconds:4.0f} s  {outcome}")
         sys.stdout.flush()
         if error:

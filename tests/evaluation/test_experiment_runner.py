@@ -1,3 +1,5 @@
+import warnings
+
 import pandas as pd
 import pytest
 
@@ -29,6 +31,17 @@ def test_a_failure_is_reported_and_hides_earlier_results(results, monkeypatch, c
     assert runner.main(["propublica", "--jobs", "1"]) == 1
     assert "ZeroDivisionError" in capsys.readouterr().out
     assert "44.85%" not in (results / "index.html").read_text(encoding="utf-8")
+
+
+def test_warnings_are_kept_in_a_file(results, monkeypatch, capsys):
+    def main():
+        warnings.warn("Everyone gets the same decision.", stacklevel=1)
+        propublica.publish("propublica", "A title")
+
+    monkeypatch.setattr(propublica, "main", main)
+    assert runner.main(["propublica", "--jobs", "1"]) == 0
+    assert "(see warnings.txt)" in capsys.readouterr().out
+    assert "same decision" in (results / "propublica" / "warnings.txt").read_text(encoding="utf-8")
 
 
 def test_long_experiments_run_only_when_asked(monkeypatch):
