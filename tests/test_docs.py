@@ -46,6 +46,14 @@ def test_links_lead_to_files_and_headings(page):
         assert not fragment or fragment in anchors(target), f"{file}#{fragment}"
 
 
+def test_the_readme_shows_a_rule_that_only_the_bound_meets():
+    (example,) = examples(ROOT / "README.md")
+    for bound, verdict in (("min_ratio=0.9", "met"), ("min_ratio=0", "not met")):
+        namespace = {}
+        exec(example.replace("min_ratio=0.9", bound), namespace)
+        assert namespace["report"].four_fifths_verdict == verdict
+
+
 def test_the_index_lists_every_study():
     index = ROOT / "docs" / "studies" / "README.md"
     studies = {page.name for page in index.parent.glob("*.md")} - {index.name}
