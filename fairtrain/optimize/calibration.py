@@ -39,13 +39,10 @@ class Calibration:
 
     @classmethod
     def like(cls, objective: Objective, free: Solution) -> Self:
-        constant = objective.best_constant()
-        loss, penalty = (
-            objective.evaluate(constant)[0],
-            float(product(objective.penalty_gradient(free.theta), free.theta)),
-        )
+        constant, sample = objective.best_constant(), objective.design.sample
+        loss = objective.terms(np.full(len(sample), constant[-1]), sample)[0] / objective.total
+        penalty = float(product(objective.penalty_gradient(free.theta), free.theta))
         gain = loss - free.objective + penalty / 2
-        sample = objective.design.sample
         curvature = objective.loss.curvature(constant[-1:], sample.take(slice(1)))
         shrinkage = penalty / max(gain, penalty, 1e-300)
         n_rows = objective.total / row_weight(objective.costs.weights(sample), sample.stands_for)

@@ -100,7 +100,7 @@ def factoring_cost(problem: Problem) -> float:
     if not problem.linear:
         # Here the path decides where the search ends, so it must not depend on how the rows are
         # stored, or on whether they are repeated or weighted.
-        return 0.5 + design.width / 100
+        return problem.hessian_steps + design.width / 100
     cost = design.gram_work() + design.width**3 / 30  # the factor, and the solves with it
     return cost / (design.pass_work() + _ITERATION_OVERHEAD)
 

@@ -34,6 +34,8 @@ class Problem:
 
     # Linear constraints hold exactly after a full step, however long it is.
     linear = True
+    # If they are not: the steps that a new Hessian of a few columns must save, to be measured.
+    hessian_steps = 0.5
 
     def __init__(self, objective: Objective, matrix: np.ndarray | None = None) -> None:
         self.objective, self.design = objective, objective.design

@@ -32,6 +32,9 @@ from .shrinkage import Shrinkage
 _COST_SHARE = 0.85
 _ROWS_PER_COLUMN = 30
 _COST_SHARE_WITH_CHANCES = 0.97  # the expected cost has no label noise to overfit
+# Beside the expected curvature: a share of each row's own, which matters in small groups, and of
+# the mean, without which rows far from the cut-off could be moved any distance for free.
+_OWN_CURVATURE, _CURVATURE_FLOOR = 0.1, 0.2
 _SPREAD_ROWS = 2000  # they measure the scores' spread to about 2%
 
 
@@ -50,7 +53,7 @@ class RateDetails:
 
     @cached_property
     def hard(self) -> np.ndarray:
-        """The same as ``smooth`` for the real decisions, which few points are asked for."""
+        """The same as ``smooth`` for the real decisions. Cut-offs that move take a sort."""
         return self.count()
 
 
@@ -63,6 +66,7 @@ class RateProblem(Problem):
     """
 
     linear = False
+    hessian_steps = 3.0  # its model hardly changes along the way, and BFGS learns what it misses
 
     def __init__(
         self,
@@ -78,8 +82,8 @@ class RateProblem(Problem):
         self.rates, self.cells, self.smoothing = rates, rates.cells, smoothing
         self.tally, self.cutoffs, sample = tally, tally.cutoffs, self.design.sample
         total = self.cells.overall_table(self.cells.totals).sum()
-        n_rows = total / row_weight(sample.weight, sample.stands_for)
-        share = _COST_SHARE / (1 + _ROWS_PER_COLUMN * self.design.width / n_rows)
+        self.n_rows = total / row_weight(sample.weight, sample.stands_for)
+        share = _COST_SHARE / (1 + _ROWS_PER_COLUMN * self.design.width / self.n_rows)
         self._cost_share = share if sample.scores is None else _COST_SHARE_WITH_CHANCES
         if self.cutoffs.rank:  # the loss is the errors' cost at all thresholds together
             self._cost_share = 0.0
@@ -115,38 +119,41 @@ class RateProblem(Problem):
         costs = 2 * self._cost_share * self.objective.costs.of_selecting(_chances(sample))
         return self.objective.weighted(costs, sample)
 
+    def _on_block(
+        self, theta: np.ndarray, cutoff: float, temperature: float, block: Block, *known: np.ndarray
+    ) -> tuple[float | np.ndarray, ...]:
+        scores, sample = known[0] if known else block.scores(theta), block.sample
+        value, slopes = self.objective.terms(scores, sample)
+        distance = (scores - cutoff) * (1 / temperature)
+        soft, density = sigmoid(distance)
+        density *= 1 / temperature
+        costs, by_temperature = self._row_costs(sample), -density * distance
+        curvature = self.objective.weighted(self.objective.loss.curvature(scores, sample), sample)
+        return (
+            value,
+            product(costs, soft),
+            block.sums(np.array([slopes, costs * density, curvature * scores, curvature])),
+            product(costs, by_temperature),
+            self.cells.sums(soft, sample),
+            self.cells.sums(by_temperature, sample),
+            self.cells.gradients(density, block),
+            np.append(self.cells.sums(density, sample), product(costs, density))
+            if self.cutoffs.rate is not None
+            else 0,
+            0 if known else self.cells.sums(scores > cutoff, sample),
+        )
+
     def evaluate(self, theta: np.ndarray) -> Point:
         (temperature, log_gradient), loss_share = self._temperature(theta), 1 - self._cost_share
         # A fixed cut-off needs no more than a block of scores at a time.
         scores = self.design.scores(theta) if self.cutoffs.move else np.empty(0)
         cutoff, has_rate = self._cutoff(scores, temperature), self.cutoffs.rate is not None
 
-        def on_block(block: Block, *known: np.ndarray) -> tuple[float | np.ndarray, ...]:
-            scores, sample = known[0] if known else block.scores(theta), block.sample
-            value, slopes = self.objective.terms(scores, sample)
-            distance = (scores - cutoff) * (1 / temperature)
-            soft, density = sigmoid(distance)
-            density *= 1 / temperature
-            costs, by_temperature = self._row_costs(sample), -density * distance
-            curvature = self.objective.weighted(
-                self.objective.loss.curvature(scores, sample), sample
-            )
-            return (
-                value,
-                product(costs, soft),
-                block.sums(np.array([slopes, costs * density, curvature * scores, curvature])),
-                product(costs, by_temperature),
-                self.cells.sums(soft, sample),
-                self.cells.sums(by_temperature, sample),
-                self.cells.gradients(density, block),
-                np.append(self.cells.sums(density, sample), product(costs, density))
-                if has_rate
-                else 0,
-            )
-
-        loss, cost, sums, cost_slope, smooth, cell_slopes, gradients, densities = self.design.total(
-            on_block, *[self.design.split(scores)] if self.cutoffs.move else ()
+        totals = self.design.total(
+            partial(self._on_block, theta, cutoff, temperature),
+            *[self.design.split(scores)] if self.cutoffs.move else (),
         )
+        loss, cost, sums, cost_slope, smooth, cell_slopes, gradients, densities, hard = totals
         moved = temperature * log_gradient  # the temperature's gradient; it moves every decision
         gradients, cost_gradient = (
             gradients + cell_slopes[:, None] * moved,
@@ -177,7 +184,8 @@ class RateProblem(Problem):
             theta, loss / total, sums[[0, 2, 3]] / total, spread, log_gradient
         )
         jacobian = np.vstack([product(mix, gradients.reshape(smooth.size, -1)), jacobian])
-        details = RateDetails(temperature, cuts, smooth, mix, partial(self.tally.selected, theta))
+        count = partial(self.tally.at, scores) if self.cutoffs.move else lambda: hard[None]
+        details = RateDetails(temperature, cuts, smooth, mix, count)
         return Point(theta, value, gradient, np.append(rates, equalities), jacobian, details)
 
     def limits(self, constraints: Sequence[Constraint], point: Point, slack: float) -> Limits:
@@ -203,21 +211,31 @@ class RateProblem(Problem):
         return ridge if self.shrinkage is None else self.shrinkage.curvature(ridge)
 
     def row_curvature(self, point: Point, multipliers: np.ndarray) -> RowWeights:
-        temperature, cuts = point.details.temperature, point.details.cuts
+        """The sigmoid's convex and concave sides mostly cancel, so this is what they leave.
+
+        For calibrated scores, that is the sigmoid's slope times that of the expected cost.
+        """
+        (temperature, cuts), objective = (
+            (point.details.temperature, point.details.cuts),
+            self.objective,
+        )
         prices = multipliers[: -self.calibration.n_equalities] @ point.details.mix
         prices = prices.reshape(len(cuts), -1)
+        threshold, share = objective.costs.threshold, self._cost_share
+        cost_slope = 4 * share * threshold * (1 - threshold) / objective.total
 
         def weights(scores: np.ndarray, sample: Sample) -> np.ndarray:
-            convex = np.zeros(len(scores))
+            result, own = (1 - share) * objective.curvature(scores, sample), np.zeros(len(scores))
             for number in np.flatnonzero(prices.any(axis=1) | (np.arange(len(cuts)) == 0)):
                 soft, density = sigmoid((scores - cuts[number]) * (1 / temperature))
                 costs = self.cells.by_row(prices[number], sample)
                 if not number:
-                    costs += self._row_costs(sample) / self.objective.total
-                convex += costs * density * (1 - 2 * soft)
-            # The sigmoid is concave on one side, so half its curvature's size stands in for it.
-            convex = np.abs(convex) * (0.5 / temperature**2)
-            return (1 - self._cost_share) * self.objective.curvature(scores, sample) + convex
+                    costs += self._row_costs(sample) / objective.total
+                    result += objective.weighted(density, sample) * (cost_slope / temperature)
+                own += costs * density * (1 - 2 * soft)
+            result += np.abs(own) * (_OWN_CURVATURE / temperature**2)
+            sizes = objective.weighted(np.ones(len(scores)), sample)
+            return result + sizes * (_CURVATURE_FLOOR * result.sum() / (sizes.sum() + 1e-300))
 
         return weights
 

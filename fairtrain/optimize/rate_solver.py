@@ -21,23 +21,24 @@ from .line_search import LineSearch, RankedModel, Tally
 from .linearisation import Linearisation
 from .objective import Objective
 from .omission import without_tied_columns
-from .problem import Point, Problem
+from .problem import Problem
 from .rate_problem import RateProblem
+from .rate_sqp import RateSqp
 from .shrinkage import Shrinkage
-from .sqp import Solution, minimize
+from .sqp import Solution
 from .step import newton_step
 
 _SMOOTHING = 0.15  # a lower temperature fits the rows' noise, and a higher one blurs the ranking
 _ANNEALING = (1, 7 / 15, 3 / 15)  # each stage's temperature, as a share of the first
 _RESTARTS = (3, 1, 7 / 15)  # if that finds nothing: a smoother problem has fewer local optima
 _SLACK = 0.7  # of the calibration's tolerances, for a search that needs room
-_SMOOTH_TOL = 1e-4  # finer than the sampling noise of any cost
-_ROUNDS, _FEW_ROUNDS = 8, 3  # the shifts of a few groups settle in two or three
+_ROUGH_TOL = 1e-5  # of the unconstrained fit, where that is only the start of the search
+_CLEAR_VIOLATION = 0.01  # far more than finishing such a fit could remove
 _MARGIN = 0.1  # of the limit, by which a restoring step aims inside it
 _COLD_WORK = 1.5e5  # matrix entries in a pass, below which a cold start costs a few milliseconds
-_MANY_VALUES, _MUCH_WORK = 16, 2e6  # constraint values, and matrix entries in a pass
 _RESTORING_STEPS = 10  # beyond these, a lower temperature does more than another step
-_LONGEST_STEP = 0.02  # of a restoring step: the linearised rates hold no further
+_STUCK = 0.8
+_LONGEST_STEP = 0.1  # of a restoring step: the linearised rates hold no further
 _TIE_BREAK = 1e-12  # in log-odds: above rounding, and below any tolerance
 _ACCEPTABLE_LOSS = 0.002  # of accuracy, between the smoothed optimum and the feasible model
 
@@ -71,9 +72,11 @@ class RateSolver:
         self.design, self.cells = objective.design, Cells(objective.design.sample)
         self.smoothing, self.max_iter, self.shrinks = smoothing, max_iter, shrinks
         self.tally = Tally(self.design, self.cells, cutoffs)
-        self.free = solve_convex(Problem(objective), tol=tol, max_iter=max_iter)
-        # Symmetric counts put rows exactly on the cut-off, where rounding would decide them.
-        self.free.theta[-1] -= _TIE_BREAK * self.design.intercept
+        # Where the search ends depends on its start. While an exact and cold one is cheap, it is
+        # taken, so that neither a sweep nor the way in which rows are stored changes the model.
+        self._is_large = self.design.pass_work() > _COLD_WORK
+        self._unconstrained, self._tol = Problem(objective), tol
+        self.free = self._free_fit(max(tol, _ROUGH_TOL) if self._is_large else tol)
         if cutoffs.rate is not None:
             cutoff = cutoffs.decision(
                 self.design.scores(self.free.theta), self.design.sample.weight
@@ -81,22 +84,24 @@ class RateSolver:
             objective = replace(objective, costs=objective.costs.at_fixed_rate(cutoff))
         self.objective, self._free_selected = objective, self.tally.selected(self.free.theta)
         self.free_tables = self.cells.tables_by_cutoff(self._free_selected)
-        # Where the search ends depends on its start. While a cold one is cheap, a sweep takes it,
-        # and so gives the very models that single fits would.
-        self._starts_warm = may_start_warm and self.design.pass_work() > _COLD_WORK
+        self._starts_warm = may_start_warm and self._is_large
         self._warm: dict[tuple[object, ...], tuple[RateProblem, Solution]] = {}
 
     def solve(self, constraints: Sequence[Constraint], *, thorough: bool = True) -> RateFit:
         """Without ``thorough``, stop at the first model that meets them, whatever it costs."""
         search = LineSearch(self.objective, self.tally, constraints)
         best = search.rank(self.free.theta, self._free_selected)
-        if not best.violation:
-            return RateFit(best.theta, self.free.n_iter, self.free.converged)
+        if best.violation < _CLEAR_VIOLATION:
+            free, selected = self._exact_free
+            if not (best := search.rank(free.theta, selected)).violation:
+                return RateFit(free.theta, free.n_iter, free.converged)
 
         problem, smooth = self._first_optimum(constraints)
         n_iter, converged = self.free.n_iter, self.free.converged
         target = search.rank(smooth.theta, smooth.point.details.hard).cost + _ACCEPTABLE_LOSS
-        stages = (1,) if is_hopeless(self.design.sample, constraints) else _ANNEALING + _RESTARTS
+        stages: Sequence[float] = _ANNEALING + _RESTARTS
+        if is_hopeless(self.design.sample, constraints, self.free_tables, self.design.width):
+            stages = stages[:1]
         for stage, share in enumerate(stages):
             is_restart = stage >= len(_ANNEALING)
             if is_restart and not best.violation:
@@ -108,12 +113,11 @@ class RateSolver:
                 # The first restart begins afresh, since the last search may have run astray.
                 theta = self.free.theta if stage == len(_ANNEALING) else smooth.theta
                 start, slack = problem.evaluate(theta), _SLACK * is_restart
-                smooth = self._smooth_optimum(problem, constraints, start, slack=slack)
+                smooth = RateSqp(problem, constraints, start, slack=slack).solve(self.max_iter)
             n_iter += smooth.n_iter
             converged &= smooth.converged or smooth.n_iter < self.max_iter
             best = min(best, self._restore_feasibility(problem, search, smooth))
-            is_done = best.cost <= target and (stage or not self._has_many_groups(smooth.point))
-            if not best.violation and (is_done or not thorough):
+            if not best.violation and (best.cost <= target or not thorough):
                 break
         if self.tally.cutoffs.scans and (best.violation or best.cost > self._poor_loss):
             for theta in without_tied_columns(self.objective, self.cells):
@@ -124,6 +128,20 @@ class RateSolver:
         constant = self.objective.best_constant()
         ranked = search.rank(constant, self.tally.selected(constant))
         return RateFit((best if ranked.violation else min(best, ranked)).theta, n_iter, converged)
+
+    def _free_fit(self, tol: float, start: np.ndarray | None = None) -> Solution:
+        free = solve_convex(self._unconstrained, tol=tol, max_iter=self.max_iter, start=start)
+        # Symmetric counts put rows exactly on the cut-off, where rounding would decide them.
+        free.theta[-1] -= _TIE_BREAK * self.design.intercept
+        return free
+
+    @cached_property
+    def _exact_free(self) -> tuple[Solution, np.ndarray]:
+        """The unconstrained fit to the user's tolerance, and whom it selects."""
+        if not self._is_large or self._tol >= _ROUGH_TOL:
+            return self.free, self._free_selected
+        free = self._free_fit(self._tol, self.free.theta)
+        return replace(free, n_iter=self.free.n_iter + free.n_iter), self.tally.selected(free.theta)
 
     @cached_property
     def _calibration(self) -> Calibration:
@@ -151,10 +169,11 @@ class RateSolver:
         kinds = tuple((type(x), x.rate, x.partition, x.groups, x.reference) for x in constraints)
         if kinds in self._warm:
             problem, last = self._warm[kinds]
-            smooth = self._smooth_optimum(problem, constraints, last.point, last)
+            start = last.point
         else:
             problem = self._problem(Linearisation(self.cells, constraints), _ANNEALING[0])
-            smooth = self._smooth_optimum(problem, constraints, problem.evaluate(self.free.theta))
+            start, last = problem.evaluate(self.free.theta), None
+        smooth = RateSqp(problem, constraints, start, last).solve(self.max_iter)
         if self._starts_warm:
             self._warm[kinds] = problem, smooth
         return problem, smooth
@@ -163,49 +182,21 @@ class RateSolver:
         """Then no order of the rows came near the bound, and only a fresh start is worth a try."""
         return self.tally.cutoffs.rank and smooth.objective > self._calibration.loss - 1e-6
 
-    def _has_many_groups(self, point: Point) -> bool:
-        """Their shifts never all settle. On many rows, two short stages beat one long one."""
-        return len(point.values) > _MANY_VALUES and self.design.pass_work() > _MUCH_WORK
-
-    def _smooth_optimum(
-        self,
-        problem: RateProblem,
-        constraints: Sequence[Constraint],
-        point: Point,
-        last: Solution | None = None,
-        slack: float = 0.0,
-    ) -> Solution:
-        """Solve in rounds, since the shift and the curvature both belong to the round's start."""
-        n_iter = 0
-        for round_ in range(_FEW_ROUNDS if self._has_many_groups(point) else _ROUNDS):
-            has_moved = last is None or (round_ > 0 and last.n_iter >= 4)
-            last = minimize(
-                problem,
-                point,
-                problem.limits(constraints, point, slack),
-                tol=_SMOOTH_TOL,
-                # Early rounds are short, since their shifts are soon out of date.
-                max_iter=min(4 + 2 * round_, self.max_iter - n_iter),
-                curvature=None if has_moved or last is None else last.curvature,
-                multipliers=last.multipliers if last else None,
-            )
-            point, n_iter = last.point, n_iter + last.n_iter
-            if n_iter >= self.max_iter or (last.converged and (round_ >= 2 or last.n_iter <= 1)):
-                break
-        assert last is not None
-        return replace(last, n_iter=n_iter)
-
     def _restore_feasibility(
         self, problem: RateProblem, search: LineSearch, smooth: Solution
     ) -> RankedModel:
         """Follow the cheapest direction into the constraints until the hard decisions meet them."""
         point, level, tried = smooth.point, np.zeros(self.design.width), []
         inner = tightened(search.constraints, 1 - _MARGIN)
-        for _ in range(_RESTORING_STEPS):
+        for step_number in range(_RESTORING_STEPS):
             ranked = search.rank(point.theta, point.details.hard)
             excess = ranked.violation + problem.calibration.excess(point.values)
             tried.append(replace(ranked, violation=excess))
-            if not excess:
+            # Where three steps have left nearly all of the violation, more would not remove it.
+            if not excess or (
+                step_number == 3
+                and min(tried).violation > _STUCK * tried[0].violation > _CLEAR_VIOLATION
+            ):
                 break
             limits = problem.limits(inner, point, _SLACK)
             step = newton_step(

@@ -20,7 +20,6 @@ from .step import Step, newton_step
 
 _ARMIJO = 1e-4  # the textbook share of the predicted decrease that a step must achieve
 _CHEAP_HESSIAN = 6.0  # in iterations; a costlier one is put off until the diagonal proves slow
-_TRUST = 0.1  # twice the loss that one step may spend on constraints that are not linear
 _LEAST_DAMPING = 1e-10  # the curvature of a row whose margin is about 23
 _ROUNDING = 1e-13  # a line search cannot see a smaller share of the objective
 _SMALLEST_OBJECTIVE = 1e-3  # separable classes drive the loss to 0, and a relative test with it
@@ -55,11 +54,13 @@ def minimize(
     multipliers: np.ndarray | None = None,
 ) -> Solution:
     """Iterate from ``start`` until under ``tol`` of the objective is left to gain."""
-    return _Sqp(problem, start, limits, curvature, multipliers).run(tol, max_iter)
+    return Sqp(problem, start, limits, curvature, multipliers).run(tol, max_iter)
 
 
-class _Sqp:
+class Sqp:
     """The state of one solve. ``is_fresh`` says that the Hessian was measured at ``point``."""
+
+    trust = 0.1  # twice the loss that one step may spend on constraints that are not linear
 
     def __init__(
         self,
@@ -80,11 +81,11 @@ class _Sqp:
         self.curvature = replace(curvature, order=self.order)
 
     def run(self, tol: float, max_iter: int) -> Solution:
-        n_iter, longest = 0, np.inf if self.problem.linear else _TRUST
+        n_iter, longest = 0, np.inf if self.problem.linear else self.trust
         while True:
             step = newton_step(self.point, self.limits, self.curvature, longest=longest)
             enough = tol * max(abs(self.point.objective), _SMALLEST_OBJECTIVE)
-            if n_iter >= max_iter or (step.size <= enough and not self.damping):
+            if (is_done := self._is_done(step, enough)) or n_iter >= max_iter:
                 break
             if self._refresh_hessian(step, enough, n_iter):
                 continue
@@ -97,7 +98,7 @@ class _Sqp:
             elif not self._recover(reached, step, length):
                 break
         theta, value = self.point.theta, self.point.objective
-        converged = step.size <= max(enough, _ROUNDING * abs(value))
+        converged = is_done or step.size <= max(enough, _ROUNDING * abs(value))
         if converged and self.problem.linear:  # the model is exact enough to skip a last pass
             theta = self.order.enforced(theta + step.direction)
             value += float(step.direction @ (self.point.gradient + step.force / 2))
@@ -111,6 +112,9 @@ class _Sqp:
             n_iter,
             converged,
         )
+
+    def _is_done(self, step: Step, enough: float) -> bool:
+        return step.size <= enough and not self.damping
 
     def _measure(self, *, full: bool) -> Curvature:
         self.is_fresh = True

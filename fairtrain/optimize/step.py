@@ -79,11 +79,13 @@ def _step(
         pushes = NO_LIMITS.multipliers(values[n_values:], held)[0]
         free_length = max(free_length - float(pushes @ held @ pushes), 0.0)
     longest += 4 * free_length
-    for _ in range(12):
+    for attempt in range(12):
         multipliers, price = limits.multipliers(values, coupling, violation - repair)
         if not repair or (longest == np.inf or price * repair <= longest):
             break
-        repair *= min(0.5, max(0.1, math.sqrt(longest / (price * repair))))
+        # Limits that nearly conflict have a huge price, which says nothing of half the way there.
+        least = 0.5 if attempt < 3 else 0.1
+        repair *= min(0.5, max(least, math.sqrt(longest / (price * repair))))
     repair, multipliers = max(repair - 2 * price * give(coupling), 0.0), multipliers * units
     direction = -solved[0] - product(multipliers, solved[1:])
     return Step(direction, -gradient - product(multipliers, jacobian), multipliers, price, repair)

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from ..data.columns import Label, are_repeats
+from ..data.columns import Label, are_repeats, row_weight
 from ..data.partition import Partition
 from ..data.probabilities import EstimatedPartition
 from ..data.sample import Sample
@@ -23,6 +23,7 @@ from .cutoffs import selects
 from .uncertainty import effective_table, squared_weights
 
 _LOOSEN = "Loosen the bound, or merge small groups."
+_GROUPS_FOR_A_COEFFICIENT = 6  # with fewer, a search sometimes finds a model that selects few
 _KNOWN_TAIL = 0.01  # how often rows of known group refuse a model that is right at its bound
 
 
@@ -163,9 +164,24 @@ def chance_advice(sample: Sample, bounds: Bounds) -> str:
     return ""
 
 
-def is_hopeless(sample: Sample, constraints: Sequence[Constraint]) -> bool:
-    """Whether a limit at every cut-off is under half of chance's gap, which no search repays."""
-    gaps = [x for x in constraints if isinstance(x, Difference) and x.is_scanned]
+def is_hopeless(
+    sample: Sample, constraints: Sequence[Constraint], tables: Tables, n_coefficients: int
+) -> bool:
+    """Whether the limits are so far within chance that no long search repays.
+
+    So it is if far more groups have a standard error above half of their limit than a model has
+    coefficients to offset, or if a limit at every cut-off is under half of chance's gap.
+    """
+    differences, n_noisy = [x for x in constraints if isinstance(x, Difference)], 0
+    for x in differences:
+        if x.partition < len(sample.partitions):
+            table = tables[x.partition] / row_weight(sample.weight, sample.stands_for)
+            rate = x.rate.values(table.sum(axis=0))
+            needed = 4 * rate * (1 - rate) / max(x.limit, 1e-9) ** 2
+            n_noisy += int((x.among(x.rate.trials(table)) < needed).sum())
+    if n_noisy > _GROUPS_FOR_A_COEFFICIENT * n_coefficients:
+        return True
+    gaps = [x for x in differences if x.is_scanned]
     by_limit = {x.limit: [y for y in gaps if y.limit == x.limit] for x in gaps}
     return any(noisiest_scan(sample, scans)[0] > 2 * limit for limit, scans in by_limit.items())
 

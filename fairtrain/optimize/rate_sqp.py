@@ -1,0 +1,73 @@
+"""SQP for the smoothed rates, whose limits follow the point and whose optimum need not be exact.
+
+Smoothing hides a part of each rate, which changes with the model, so the limits are shifted anew
+after each step. The search ends once the next step would gain less than the rows can tell. What
+that step would repair is left to the exact line search, which has to follow in any case.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ..parity.constraints import Constraint
+from ..utils.threads import product
+from .problem import Point
+from .rate_problem import RateProblem
+from .sqp import Solution, Sqp
+from .step import Step
+
+_TOL = 2e-4  # of the objective, and about 0.0001 of accuracy
+_SHARE_OF_OVERFIT = 0.04  # of what d coefficients gain on n rows by chance, which is d / 2n
+_SLACK_GAIN = 2.5  # in tolerances: what unused room in the limits may still be worth
+_MOST_STEPS = 30  # beyond these, another temperature does more than another step
+_MOST_SHIFTS = 8  # with the limits in reach; the shifts of small groups are noise, and never settle
+_STALLED_STEPS, _STALLED_SHARE = 4, 0.9  # so many steps that leave this share of the violation
+
+
+class RateSqp(Sqp):
+    """``last`` solved a like problem. The calibration may use ``slack`` of its tolerances."""
+
+    trust = 0.25  # a bound may cost much of the loss, and shorter steps found no better optima
+
+    def __init__(
+        self,
+        problem: RateProblem,
+        constraints: Sequence[Constraint],
+        start: Point,
+        last: Solution | None = None,
+        slack: float = 0.0,
+    ) -> None:
+        self._limits_at = partial(problem.limits, constraints, slack=slack)
+        self._tol = _TOL + _SHARE_OF_OVERFIT * problem.design.width / (2 * problem.n_rows)
+        self._n_shifts, self._is_in_reach = 0, True
+        self._violations: list[float] = []  # since the limits were last in reach of one step
+        warm = (last.curvature, last.multipliers) if last else (None, None)
+        super().__init__(problem, start, self._limits_at(start), *warm)
+
+    def solve(self, max_iter: int) -> Solution:
+        return self.run(self._tol, min(max_iter, _MOST_STEPS))
+
+    @property
+    def has_stalled(self) -> bool:
+        """Whether the limits are out of reach, and no longer coming nearer."""
+        seen = self._violations
+        return len(seen) > _STALLED_STEPS and seen[-1] > _STALLED_SHARE * seen[-1 - _STALLED_STEPS]
+
+    def _is_done(self, step: Step, enough: float) -> bool:
+        self._is_in_reach = self.limits.violation(self.point.values) - step.repair < 1e-4
+        if step.size <= enough or not self._is_in_reach:
+            return step.size <= enough or self.has_stalled
+        length = abs(float(product(step.direction, step.force))) / 2
+        gain = -float(product(step.direction, self.point.gradient)) - length
+        return length <= self._tol and gain <= _SLACK_GAIN * self._tol
+
+    def _move(self, reached: Point, expected: np.ndarray) -> None:
+        super()._move(reached, expected)
+        self._n_shifts += self._is_in_reach
+        if self._n_shifts <= _MOST_SHIFTS:
+            self.limits = self._limits_at(reached)
+        if self._is_in_reach:
+            self._violations.clear()
+        else:
+            self._violations.append(self.limits.violation(reached.values))
