@@ -32,6 +32,7 @@ _ROWS_FOR_DRIFT = 500  # in a smaller group the drift is noise, and room for it 
 # With many small groups the search can miss the thin feasible set, and end near a constant. It is
 # then repeated at these multiples of the temperature.
 _RESTARTS = (2.5, 1.6, 0.6)
+_ASTRAY = 0.005  # of accuracy, behind the smoothed optimum; nearer to it, they gained nothing
 _FAINT_SCALE = 0.1  # with less of the labels' score the ranking is noise: a constant wins a tie
 _SUSPECT_LOSS = 0.25  # of the unconstrained model's gain over the best constant
 
@@ -57,12 +58,16 @@ Labels = TypeVar("Labels", bound=LabelModel)
 
 @dataclass(frozen=True)
 class Mixture:
-    """A fold's log-odds: ``scale`` times the labels', ``offset``, and its weighted corrections."""
+    """A fold's log-odds: ``scale`` times the labels', ``offset``, and its weighted corrections.
+
+    ``shortfall`` is that of its ``RateFit``.
+    """
 
     corrections: Sequence[Sequence[Ensemble]]
     scale: float
     offset: float
     weights: np.ndarray
+    shortfall: float = 0.0
 
     def shift(self, fold: int) -> np.ndarray | float:
         pairs = zip(self.corrections[fold], self.weights, strict=True)
@@ -158,7 +163,7 @@ class CorrectionSolver(Generic[Labels]):
         if self.cutoffs.rank:  # other temperatures found no better ranking
             suspect = np.inf
         for temperature in _RESTARTS:
-            if rank <= (0, suspect):
+            if rank <= (0, suspect) or (not rank[0] and best.shortfall <= _ASTRAY):
                 break
             other = self._mixture(constraints, temperature)
             if (other_rank := self._rank(constraints, other)) < rank:
@@ -208,13 +213,18 @@ class CorrectionSolver(Generic[Labels]):
             if (key := (compared, tuple(used.tolist()), temperature)) not in self._solvers:
                 self._solvers[key] = self._solver(columns[:, used], temperature)
             solver = self._solvers[key]
-            # A thorough search fits the held rows' noise, so it is only for a restart.
-            theta = solver.solve(constraints, thorough=temperature != 1).theta
-            found, offset = solver.design.to_coefficients(theta)
+            fit = solver.solve(constraints)
+            found, offset = solver.design.to_coefficients(fit.theta)
             # A sum of monotone ensembles is monotone only if no weight is negative.
             if not self.folds.rows.is_monotone or (found >= 0).all():
                 weights[used] = found
-                return Mixture(self._corrections[compared], float(weights[0]), offset, weights[1:])
+                return Mixture(
+                    self._corrections[compared],
+                    float(weights[0]),
+                    offset,
+                    weights[1:],
+                    fit.shortfall,
+                )
             used = np.delete(used, found.argmin())
 
     def _grow(self, constraints: Sequence[Constraint]) -> list[list[Ensemble]]:

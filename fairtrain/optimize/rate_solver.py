@@ -21,7 +21,7 @@ from .line_search import LineSearch, RankedModel, Tally
 from .linearisation import Linearisation
 from .objective import Objective
 from .omission import without_tied_columns
-from .problem import Problem
+from .problem import Point, Problem
 from .rate_problem import RateProblem
 from .rate_sqp import RateSqp
 from .shrinkage import Shrinkage
@@ -37,7 +37,7 @@ _CLEAR_VIOLATION = 0.01  # far more than finishing such a fit could remove
 _MARGIN = 0.1  # of the limit, by which a restoring step aims inside it
 _COLD_WORK = 1.5e5  # matrix entries in a pass, below which a cold start costs a few milliseconds
 _RESTORING_STEPS = 10  # beyond these, a lower temperature does more than another step
-_STUCK = 0.8
+_FIRST_STEPS, _STUCK = 4, 0.8  # if so many leave this share of a clear violation, so would more
 _LONGEST_STEP = 0.1  # of a restoring step: the linearised rates hold no further
 _TIE_BREAK = 1e-12  # in log-odds: above rounding, and below any tolerance
 _ACCEPTABLE_LOSS = 0.002  # of accuracy, between the smoothed optimum and the feasible model
@@ -45,11 +45,15 @@ _ACCEPTABLE_LOSS = 0.002  # of accuracy, between the smoothed optimum and the fe
 
 @dataclass(frozen=True)
 class RateFit:
-    """The best model found. The caller checks that it meets the constraints."""
+    """The best model found. The caller checks that it meets the constraints.
+
+    ``shortfall`` is what it costs beyond the smoothed optimum: much, if the search went astray.
+    """
 
     theta: np.ndarray
     n_iter: int
     converged: bool
+    shortfall: float = 0.0
 
 
 class RateSolver:
@@ -96,9 +100,8 @@ class RateSolver:
             if not (best := search.rank(free.theta, selected)).violation:
                 return RateFit(free.theta, free.n_iter, free.converged)
 
-        problem, smooth = self._first_optimum(constraints)
-        n_iter, converged = self.free.n_iter, self.free.converged
-        target = search.rank(smooth.theta, smooth.point.details.hard).cost + _ACCEPTABLE_LOSS
+        problem, smooth, near = self._first_optimum(constraints)
+        n_iter, converged, target = self.free.n_iter, self.free.converged, np.inf
         stages: Sequence[float] = _ANNEALING + _RESTARTS
         if is_hopeless(self.design.sample, constraints, self.free_tables, self.design.width):
             stages = stages[:1]
@@ -113,21 +116,25 @@ class RateSolver:
                 # The first restart begins afresh, since the last search may have run astray.
                 theta = self.free.theta if stage == len(_ANNEALING) else smooth.theta
                 start, slack = problem.evaluate(theta), _SLACK * is_restart
-                smooth = RateSqp(problem, constraints, start, slack=slack).solve(self.max_iter)
+                smooth, near = RateSqp(problem, constraints, start, slack=slack).solve(
+                    self.max_iter
+                )
             n_iter += smooth.n_iter
             converged &= smooth.converged or smooth.n_iter < self.max_iter
-            best = min(best, self._restore_feasibility(problem, search, smooth))
+            ranks = [self._rank(search, point) for point in near]
+            target = target if stage else min(x.cost for x in ranks) + _ACCEPTABLE_LOSS
+            best = min(best, *ranks, self._restore_feasibility(problem, search, smooth))
             if not best.violation and (best.cost <= target or not thorough):
                 break
         if self.tally.cutoffs.scans and (best.violation or best.cost > self._poor_loss):
             for theta in without_tied_columns(self.objective, self.cells):
                 best = min(best, search.rank(theta, self.tally.selected(theta)))
-        if self.objective.costs.fixed_rate:
-            return RateFit(best.theta, n_iter, converged)
-        # The best constant is calibrated too, and meets most bounds on a difference.
-        constant = self.objective.best_constant()
-        ranked = search.rank(constant, self.tally.selected(constant))
-        return RateFit((best if ranked.violation else min(best, ranked)).theta, n_iter, converged)
+        if not self.objective.costs.fixed_rate:
+            # The best constant is calibrated too, and meets most bounds on a difference.
+            constant = self.objective.best_constant()
+            if not (ranked := search.rank(constant, self.tally.selected(constant))).violation:
+                best = min(best, ranked)
+        return RateFit(best.theta, n_iter, converged, max(best.cost - target, 0.0))
 
     def _free_fit(self, tol: float, start: np.ndarray | None = None) -> Solution:
         free = solve_convex(self._unconstrained, tol=tol, max_iter=self.max_iter, start=start)
@@ -164,7 +171,9 @@ class RateSolver:
         extras = self._calibration, self._shrinkage
         return RateProblem(self.objective, self.tally, rates, smoothing, *extras)
 
-    def _first_optimum(self, constraints: Sequence[Constraint]) -> tuple[RateProblem, Solution]:
+    def _first_optimum(
+        self, constraints: Sequence[Constraint]
+    ) -> tuple[RateProblem, Solution, list[Point]]:
         """The optimum at the first temperature, from that of the last like constraints."""
         kinds = tuple((type(x), x.rate, x.partition, x.groups, x.reference) for x in constraints)
         if kinds in self._warm:
@@ -173,10 +182,15 @@ class RateSolver:
         else:
             problem = self._problem(Linearisation(self.cells, constraints), _ANNEALING[0])
             start, last = problem.evaluate(self.free.theta), None
-        smooth = RateSqp(problem, constraints, start, last).solve(self.max_iter)
+        smooth, near = RateSqp(problem, constraints, start, last).solve(self.max_iter)
         if self._starts_warm:
             self._warm[kinds] = problem, smooth
-        return problem, smooth
+        return problem, smooth, near
+
+    def _rank(self, search: LineSearch, point: Point) -> RankedModel:
+        """A fault in the calibration counts as a violation."""
+        ranked = search.rank(point.theta, point.details.hard)
+        return replace(ranked, violation=ranked.violation + self._calibration.excess(point.values))
 
     def _ranks_no_better_than_constant(self, smooth: Solution) -> bool:
         """Then no order of the rows came near the bound, and only a fresh start is worth a try."""
@@ -188,14 +202,11 @@ class RateSolver:
         """Follow the cheapest direction into the constraints until the hard decisions meet them."""
         point, level, tried = smooth.point, np.zeros(self.design.width), []
         inner = tightened(search.constraints, 1 - _MARGIN)
-        for step_number in range(_RESTORING_STEPS):
-            ranked = search.rank(point.theta, point.details.hard)
-            excess = ranked.violation + problem.calibration.excess(point.values)
-            tried.append(replace(ranked, violation=excess))
-            # Where three steps have left nearly all of the violation, more would not remove it.
-            if not excess or (
-                step_number == 3
-                and min(tried).violation > _STUCK * tried[0].violation > _CLEAR_VIOLATION
+        for _ in range(_RESTORING_STEPS):
+            tried.append(self._rank(search, point))
+            first, least = tried[0].violation, min(tried).violation
+            if not least or (
+                len(tried) == _FIRST_STEPS and least > _STUCK * first > _CLEAR_VIOLATION
             ):
                 break
             limits = problem.limits(inner, point, _SLACK)
@@ -203,7 +214,7 @@ class RateSolver:
                 point, limits, smooth.curvature, gradient=level, longest=_LONGEST_STEP
             )
             # The search is blind to calibration, so while that is off it stays near the step.
-            reach = (0.0, 3.0) if excess == ranked.violation else (0.5, 1.5)
+            reach = (0.5, 1.5) if problem.calibration.excess(point.values) else (0.0, 3.0)
             found = search.best(point.theta, step.direction, *reach)
             is_better = found < min(tried)
             point = problem.evaluate(found.theta if is_better else point.theta + step.direction)

@@ -5,6 +5,7 @@ after each step. The search ends once the next step would gain less than the row
 that step would repair is left to the exact line search, which has to follow in any case.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 
@@ -22,6 +23,7 @@ _SHARE_OF_OVERFIT = 0.04  # of what d coefficients gain on n rows by chance, whi
 _SLACK_GAIN = 2.5  # in tolerances: what unused room in the limits may still be worth
 _MOST_STEPS = 30  # beyond these, another temperature does more than another step
 _MOST_SHIFTS = 8  # with the limits in reach; the shifts of small groups are noise, and never settle
+_NEAR_POINTS = 6
 _STALLED_STEPS, _STALLED_SHARE = 4, 0.9  # so many steps that leave this share of the violation
 
 
@@ -42,14 +44,17 @@ class RateSqp(Sqp):
         self._tol = _TOL + _SHARE_OF_OVERFIT * problem.design.width / (2 * problem.n_rows)
         self._n_shifts, self._is_in_reach = 0, True
         self._violations: list[float] = []  # since the limits were last in reach of one step
+        self._near: deque[Point] = deque(maxlen=_NEAR_POINTS)
         warm = (last.curvature, last.multipliers) if last else (None, None)
         super().__init__(problem, start, self._limits_at(start), *warm)
 
-    def solve(self, max_iter: int) -> Solution:
-        return self.run(self._tol, min(max_iter, _MOST_STEPS))
+    def solve(self, max_iter: int) -> tuple[Solution, list[Point]]:
+        """The solution, and the last points near the limits, of which any may meet them."""
+        solution = self.run(self._tol, min(max_iter, _MOST_STEPS))
+        return solution, list(self._near) or [solution.point]
 
     @property
-    def has_stalled(self) -> bool:
+    def _has_stalled(self) -> bool:
         """Whether the limits are out of reach, and no longer coming nearer."""
         seen = self._violations
         return len(seen) > _STALLED_STEPS and seen[-1] > _STALLED_SHARE * seen[-1 - _STALLED_STEPS]
@@ -57,7 +62,7 @@ class RateSqp(Sqp):
     def _is_done(self, step: Step, enough: float) -> bool:
         self._is_in_reach = self.limits.violation(self.point.values) - step.repair < 1e-4
         if step.size <= enough or not self._is_in_reach:
-            return step.size <= enough or self.has_stalled
+            return step.size <= enough or self._has_stalled
         length = abs(float(product(step.direction, step.force))) / 2
         gain = -float(product(step.direction, self.point.gradient)) - length
         return length <= self._tol and gain <= _SLACK_GAIN * self._tol
@@ -69,5 +74,6 @@ class RateSqp(Sqp):
             self.limits = self._limits_at(reached)
         if self._is_in_reach:
             self._violations.clear()
+            self._near.append(reached)
         else:
             self._violations.append(self.limits.violation(reached.values))
