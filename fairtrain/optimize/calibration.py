@@ -13,6 +13,7 @@ import numpy as np
 from ..data.columns import row_weight
 from ..utils.threads import product
 from .objective import Objective
+from .problem import Point
 from .sqp import Solution
 
 # The relative errors of the slope and of the mean that pass for none are their standard errors,
@@ -20,8 +21,10 @@ from .sqp import Solution
 _TOLERANCES = np.array([[0.03, 0.01], [0.1, 0.04]])
 # SQP's merit function prices every constraint like the dearest, so these are scaled down.
 _UNITS = np.array([0.1, 0.2])
-# Wider scores tell no more about the slope. Without this limit, huge ones would pass for right.
-_WIDEST_SPREAD = 4.0
+# The loss's curvature falls as the scores spread. If the slope's unit ignored that, its error would
+# fall again beyond some scale, and a search that got there would stay. 0.31 is the least that works.
+_SATURATION = 0.4
+_SCALES = np.geomspace(1 / 3, 3, 45)
 
 
 @dataclass(frozen=True)
@@ -72,13 +75,12 @@ class Calibration:
         by_slope = (
             (1 - self.shrinkage) * gradient + along_theta - self.constant[-1] * along_intercept
         )
-        if spread > _WIDEST_SPREAD:
-            spread, log_spread_gradient = _WIDEST_SPREAD, 0 * log_spread_gradient
         # A normal variable's variance is pi / 2 times its squared mean absolute deviation.
-        unit = self.curvature * np.pi / 2 * spread**2
+        kept_share = 1 / (1 + _SATURATION * spread**2)
+        unit = self.curvature * np.pi / 2 * spread**2 * kept_share
         values = np.array([slope / unit, gradient[-1] / self.curvature])
         jacobian = [
-            (by_slope - 2 * slope * log_spread_gradient) / unit,
+            (by_slope - 2 * kept_share * slope * log_spread_gradient) / unit,
             along_intercept / self.curvature,
         ]
         kept = slice(self.n_equalities)
@@ -87,3 +89,13 @@ class Calibration:
     def excess(self, values: np.ndarray) -> float:
         """How far the last of these values, which are ``at``'s, lie beyond their tolerances."""
         return float(np.maximum(np.abs(values[-self.n_equalities :]) - self.tolerances, 0).max())
+
+    def best_scale(self, point: Point, stretch: np.ndarray) -> float:
+        """The multiple of ``stretch`` that should leave the least excess, or 1 if none halves it.
+
+        The slope's error is nearly linear in its inverse, where a Newton step would overshoot.
+        """
+        values, slopes = (x[-self.n_equalities :] for x in (point.values, point.jacobian @ stretch))
+        moves = np.array([1 - 1 / _SCALES, _SCALES - 1]).T[:, : self.n_equalities]
+        excess = (np.abs(values + moves * slopes) - self.tolerances).max(axis=1)
+        return float(_SCALES[excess.argmin()]) if 2 * excess.min() < self.excess(values) else 1.0

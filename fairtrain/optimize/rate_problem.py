@@ -188,6 +188,15 @@ class RateProblem(Problem):
         details = RateDetails(temperature, cuts, smooth, mix, count)
         return Point(theta, value, gradient, np.append(rates, equalities), jacobian, details)
 
+    def recalibrated(self, point: Point) -> Point:
+        """If the calibration is off, scaled about the cut-off, which changes no decision."""
+        if not self.calibration.excess(point.values):
+            return point
+        stretch = point.theta.copy()
+        stretch[-1] -= self.design.intercept * point.details.cuts[0]
+        scale = self.calibration.best_scale(point, stretch)
+        return point if scale == 1 else self.evaluate(point.theta + (scale - 1) * stretch)
+
     def limits(self, constraints: Sequence[Constraint], point: Point, slack: float) -> Limits:
         """Shifted by what smoothing hides at ``point``, so that they are on the hard rates.
 

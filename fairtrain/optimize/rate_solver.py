@@ -203,7 +203,7 @@ class RateSolver:
         point, level, tried = smooth.point, np.zeros(self.design.width), []
         inner = tightened(search.constraints, 1 - _MARGIN)
         for _ in range(_RESTORING_STEPS):
-            tried.append(self._rank(search, point))
+            tried.append(self._rank(search, point := problem.recalibrated(point)))
             first, least = tried[0].violation, min(tried).violation
             if not least or (
                 len(tried) == _FIRST_STEPS and least > _STUCK * first > _CLEAR_VIOLATION
