@@ -17,8 +17,8 @@ _MORE_IF_SMOOTH = 2  # a target without noise repays more trees: 0.002 under equ
 _REACH = 7.5  # rounds times learning rate
 _PATIENCE = 5
 _LEAST_CURVATURE = 0.02  # so that rows with a sure label still count a little
-# Least-squares trees on a group's indicator estimate its chance well enough if it has many rows, or
-# this share beside one other group. With more groups, their errors add up.
+# Least-squares trees on a group's indicator estimate its chance well enough if it is one of two,
+# with this share or so many rows. With more groups, their errors add up however large they are.
 _LARGE_SHARE, _MANY_ROWS = 0.15, 5000
 
 
@@ -29,17 +29,17 @@ def grow_corrections(
     sample, schedule = folds.sample, folds.schedule
     if folds.rows.is_monotone:  # each may only be added, so both signs are needed
         wanted = [*wanted, *(replace(x, inside=-x.inside, outside=-x.outside) for x in wanted)]
-    small = {_key(x): _is_member(x, sample) for x in wanted if _is_small(x, sample)}
-    n_trees = schedule.n_correction_trees * (_MORE_IF_SMOOTH if small else 1)
+    noisy = {_key(x): _is_member(x, sample) for x in wanted if _needs_smoothing(x, sample)}
+    n_trees = schedule.n_correction_trees * (_MORE_IF_SMOOTH if noisy else 1)
     n_ensembles = len(wanted) * len(folds)
     n_rounds = int(np.clip(n_trees / max(n_ensembles, 1), *_ROUNDS))
-    membership = Membership.of(folds.rows.features, sample) if small else None
+    membership = Membership.of(folds.rows.features, sample) if noisy else None
     most_leaves = leaves_for(n_observations(sample))
 
     def in_fold(k: int, grower: Grower, tick: Tick) -> list[Ensemble]:
         smooth = {
             key: membership.chances(grower, is_member, key[-1], lambda _: tick(0))
-            for key, is_member in small.items()
+            for key, is_member in noisy.items()
             if membership
         }
         # The fit matters most where a decision may turn.
@@ -87,9 +87,9 @@ def _is_member(contrast: Contrast, sample: Sample) -> np.ndarray:
     return sample.partitions[contrast.partition].share_in(contrast.groups)
 
 
-def _is_small(contrast: Contrast, sample: Sample) -> bool:
+def _needs_smoothing(contrast: Contrast, sample: Sample) -> bool:
     if sample.partitions[contrast.partition].estimate:  # probabilities are smooth already
         return False
     share = np.average(_is_member(contrast, sample), weights=sample.weight)
-    is_one_of_two = sample.partitions[contrast.partition].n_groups == 2 and share >= _LARGE_SHARE
-    return bool(not is_one_of_two and share * n_observations(sample) < _MANY_ROWS)
+    is_large = share >= _LARGE_SHARE or share * n_observations(sample) >= _MANY_ROWS
+    return not (is_large and sample.partitions[contrast.partition].n_groups == 2)

@@ -22,7 +22,7 @@ _TOLERANCES = np.array([[0.03, 0.01], [0.1, 0.04]])
 # SQP's merit function prices every constraint like the dearest, so these are scaled down.
 _UNITS = np.array([0.1, 0.2])
 # The loss's curvature falls as the scores spread. If the slope's unit ignored that, its error would
-# fall again beyond some scale, and a search that got there would stay. 0.31 is the least that works.
+# fall again beyond some scale, and a search that got there would stay. It must exceed 0.31.
 _SATURATION = 0.4
 _SCALES = np.geomspace(1 / 3, 3, 45)
 
