@@ -56,6 +56,9 @@ class Data:
     def head(self, n_rows: int) -> Self:
         return type(self)(self.X[:n_rows], self.y[:n_rows], self.groups[:n_rows])
 
+    def in_two_groups(self) -> Self:
+        return replace(self, groups=(self.groups > np.median(self.groups)).astype(int))
+
     def with_group_column(self) -> Self:
         """The same rows, with the group as column 0 of X."""
         if not isinstance(self.X, pd.DataFrame):

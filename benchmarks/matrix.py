@@ -40,10 +40,12 @@ def add(label: str, task: Task, inputs: Iterable[str]) -> None:
 
 ADULT, ADULT_FRAME = ["Adult, dense"], ["Adult, pandas"]
 ADULT_STORAGES = ["Adult, dense", "Adult, sparse", "Adult, pandas"]
-FAIR_SHAPES = [*ADULT_STORAGES, "1k x 5", "5k x 1k", "100k x 50k sparse"]
+FAIR_SHAPES = [*ADULT_STORAGES, "1k x 5", "5k x 1k", "20k x 30", "20k x 200", "20k x 1k"]
+FAIR_SHAPES += ["50k x 5", "100k x 10", "100k x 50k sparse", "Dutch, pandas", "Taiwan, pandas"]
 FAIR_SHAPES += ["300k x 11 strings, polars", "1M x 50 correlated", "1M x 50 float32"]
 FAIR_SHAPES += ["1M x 50 float32, mapped", "10M x 50 float32, mapped"]
 REAL_FRAMES = ["Adult, pandas", "COMPAS, pandas", "Dutch, pandas"]
+OTHER_REAL = [f"{name}, pandas" for name in ("German", "Law School", "Dutch", "Taiwan")]
 # A small and a large input each, of which one has strings.
 FEATURES = ["1k x 5", "100k x 11 strings, pandas"]
 OUTCOMES = ["500 x 5", "100k x 5, 20 named groups"]
@@ -89,7 +91,7 @@ add("Dropping a column", fitting(baselines.ColumnDropClassifier(), unconstrained
 add(
     "Boosting",
     fitting(boosting, fits.lightgbm),
-    [*REAL_FRAMES, "Adult, sparse", "1k x 5", "1M x 5"],
+    [*REAL_FRAMES, "Adult, sparse", "1k x 5", "10k x 11 strings, pandas", "20k x 200", "1M x 5"],
 )
 add("Boosting, odds", fitting(boosting_odds, fits.lightgbm), REAL_FRAMES)
 add(
@@ -107,7 +109,7 @@ add("Covariance", fitting(covariance(), fits.lego), ["COMPAS"])
 add(
     "Covariance, FPR", fitting(covariance("predictive_equality"), fits.reference_solver), ["COMPAS"]
 )
-add("Fair", fitting(fair(), fits.reduction), [*ADULT, "COMPAS"])
+add("Fair", fitting(fair(), fits.reduction), [*ADULT, "COMPAS", *OTHER_REAL])
 add("Fair, odds", fitting(fair("equalized_odds"), fits.reduction), ADULT)
 add("Boosting", fitting(boosting, fits.boosted_reduction), ADULT)
 for label, limit in (("Scorecard, no bound", 1.0), ("Scorecard", 0.02)):
@@ -157,7 +159,11 @@ add("New process", predictions.new_process, ADULT)
 section = "Sweeps and scaling"
 add("Covariance path", sweeps.path, [*ADULT, *ADULT_FRAME])
 add("Loss budget", fitting(ft.MinimumCovarianceLogisticRegression(), fits.plain_fit), ADULT)
-add("Fair", fitting(fair(), fits.two_groups), ["200k x 20, 50 groups", "200k x 20, 200 groups"])
+MANY_GROUPS = [f"200k x 20, {n} groups" for n in (20, 50, 200)]
+add("Fair", fitting(fair(), fits.two_groups), MANY_GROUPS)
+# With 200 groups of 1,000 rows, chance alone gives a gap of 0.09, and 0.02 leaves only a constant.
+add("Fair, within 0.1", fitting(fair(max_difference=0.1), fits.two_groups), MANY_GROUPS[-1:])
+add("Fair frontier", sweeps.against_two_groups, MANY_GROUPS[::2])
 for label, learner in (("Fair", fair()), ("Boosting", boosting)):
     shapes = [*ADULT_FRAME, "1k x 5", "100k x 10"]
     add(f"{label}, three attributes and a rate", policies.three_attributes(learner), shapes)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -100,7 +99,7 @@ def plain_fit(data: Data, estimator: Any) -> list[Entry]:
 
 
 def two_groups(data: Data, estimator: Any) -> list[Entry]:
-    halves = Data(data.X, data.y, (data.groups > np.median(data.groups)).astype(int))
+    halves = data.in_two_groups()
     return [
         Entry("ours, 2 groups", partial(fit, clone(estimator), halves), of_model(halves, estimator))
     ]

@@ -47,25 +47,27 @@ def path(data: Data) -> list[Entry]:
     return [Entry("ours", run, objective), Entry("one fit of ours", single, objective)]
 
 
+def _frontier(name: str, estimator: Any, data: Data, **settings: Any) -> Entry:
+    def quality(found: Any) -> str:
+        return "held out " + " to ".join(map(pair, _figures(found.table)[[0, -1]]))
+
+    settings["sensitive_features"] = data.groups
+    run = partial(fairtrain.fairness_frontier, estimator, data.X, data.y, **settings)
+    return Entry(name, run, quality)
+
+
+def against_two_groups(data: Data) -> list[Entry]:
+    tables = {"ours": data, "ours, 2 groups": data.in_two_groups()}
+    return [_frontier(name, FairLogisticRegression(), x, cv=2) for name, x in tables.items()]
+
+
 def frontier(estimator: Any, unconstrained: Callable[[Data, Any], Any]) -> Task:
     """Our quality is that of the loosest point, which is the peer's job, and of the tightest."""
 
     def entries(data: Data) -> list[Entry]:
         inputs, folds = (data.X, data.y), _folds(data)
-        ours = partial(
-            fairtrain.fairness_frontier,
-            estimator,
-            *inputs,
-            sensitive_features=data.groups,
-            n_points=_N_POINTS,
-            cv=folds,
-        )
         return [
-            Entry(
-                "ours",
-                ours,
-                lambda found: "held out " + " to ".join(map(pair, _figures(found.table)[[0, -1]])),
-            ),
+            _frontier("ours", estimator, data, cv=folds, n_points=_N_POINTS),
             Entry(
                 f"{_N_POINTS} unconstrained cross-validations",
                 partial(cross_val_predict, unconstrained(data, estimator), *inputs, cv=folds),

@@ -242,11 +242,15 @@ class RateProblem(Problem):
                     costs += self._row_costs(sample) / objective.total
                     result += objective.weighted(density, sample) * (cost_slope / temperature)
                 own += costs * density * (1 - 2 * soft)
-            result += np.abs(own) * (_OWN_CURVATURE / temperature**2)
-            sizes = objective.weighted(np.ones(len(scores)), sample)
-            return result + sizes * (_CURVATURE_FLOOR * result.sum() / (sizes.sum() + 1e-300))
+            return result + np.abs(own) * (_OWN_CURVATURE / temperature**2)
 
-        return weights
+        few = self._few.design
+        floor = (
+            _CURVATURE_FLOOR * weights(few.scores(point.theta), few.sample).sum() / self._few.total
+        )
+        return lambda scores, sample: (
+            weights(scores, sample) + objective.weighted(np.full(len(scores), floor), sample)
+        )
 
 
 def _chances(sample: Sample) -> np.ndarray:

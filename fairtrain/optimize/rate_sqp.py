@@ -23,7 +23,7 @@ _SHARE_OF_OVERFIT = 0.04  # of what d coefficients gain on n rows by chance, whi
 _SLACK_GAIN = 2.5  # in tolerances: what unused room in the limits may still be worth
 _MOST_STEPS = 30  # beyond these, another temperature does more than another step
 _MOST_SHIFTS = 8  # with the limits in reach; the shifts of small groups are noise, and never settle
-_NEAR_POINTS = 6
+_NEAR, _NEAR_POINTS = 0.002, 6  # a violation, and how many such points are kept
 _STALLED_STEPS, _STALLED_SHARE = 4, 0.9  # so many steps that leave this share of the violation
 
 
@@ -51,7 +51,7 @@ class RateSqp(Sqp):
     def solve(self, max_iter: int) -> tuple[Solution, list[Point]]:
         """The solution, and the last points near the limits, of which any may meet them."""
         solution = self.run(self._tol, min(max_iter, _MOST_STEPS))
-        return solution, list(self._near) or [solution.point]
+        return solution, [*(x for x in self._near if x is not solution.point), solution.point]
 
     @property
     def _has_stalled(self) -> bool:
@@ -69,11 +69,12 @@ class RateSqp(Sqp):
 
     def _move(self, reached: Point, expected: np.ndarray) -> None:
         super()._move(reached, expected)
+        if self.limits.violation(reached.values) < _NEAR:
+            self._near.append(reached)
         self._n_shifts += self._is_in_reach
         if self._n_shifts <= _MOST_SHIFTS:
             self.limits = self._limits_at(reached)
         if self._is_in_reach:
             self._violations.clear()
-            self._near.append(reached)
         else:
             self._violations.append(self.limits.violation(reached.values))
