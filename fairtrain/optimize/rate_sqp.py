@@ -21,6 +21,7 @@ from .step import Step
 _TOL = 2e-4  # of the objective, and about 0.0001 of accuracy
 _SHARE_OF_OVERFIT = 0.04  # of what d coefficients gain on n rows by chance, which is d / 2n
 _SLACK_GAIN = 2.5  # in tolerances: what unused room in the limits may still be worth
+_TRUST = 0.25  # where the cost of errors, which a bound raises more than the loss, is the objective
 _MOST_STEPS = 30  # beyond these, another temperature does more than another step
 _MOST_SHIFTS = 8  # with the limits in reach; the shifts of small groups are noise, and never settle
 _NEAR, _NEAR_POINTS = 0.002, 6  # a violation, and how many such points are kept
@@ -29,8 +30,6 @@ _STALLED_STEPS, _STALLED_SHARE = 4, 0.9  # so many steps that leave this share o
 
 class RateSqp(Sqp):
     """``last`` solved a like problem. The calibration may use ``slack`` of its tolerances."""
-
-    trust = 0.25  # a bound may cost much of the loss, and shorter steps found no better optima
 
     def __init__(
         self,
@@ -45,6 +44,7 @@ class RateSqp(Sqp):
         self._n_shifts, self._is_in_reach = 0, True
         self._violations: list[float] = []  # since the limits were last in reach of one step
         self._near: deque[Point] = deque(maxlen=_NEAR_POINTS)
+        self.trust = Sqp.trust if problem.cutoffs.rank else _TRUST
         warm = (last.curvature, last.multipliers) if last else (None, None)
         super().__init__(problem, start, self._limits_at(start), *warm)
 

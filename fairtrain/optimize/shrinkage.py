@@ -27,6 +27,8 @@ from .objective import Objective
 # That adds under 0.01 to the gap on new rows, and leaves tables with few columns as they are.
 _ROWS_PER_FREE_COLUMN = 150
 _FEWEST_FREE_COLUMNS = 8
+# The rates read only the few rows near the cut-off, which show more chance than a column's mean.
+_FIRMNESS = 2.0
 # Of the change, as a multiple of the roughness for each row of the smallest group. With a group of
 # 200 rows, it halved a scorecard's gap on new rows, to about that of a linear model.
 _SMOOTHNESS = 3.0
@@ -96,7 +98,7 @@ def _garrote(
     signal = np.maximum(signal, max(allowed / n_untied, 1 - freedom / max(mean, 1e-12)))
     curvature = _curvatures(objective, free)
     weights = np.zeros(design.width)
-    weights[: len(signal)] = (1 / signal - 1) * curvature[: len(signal)]
+    weights[: len(signal)] = _FIRMNESS * (1 / signal - 1) * curvature[: len(signal)]
     return weights
 
 
