@@ -96,6 +96,7 @@ class CorrectionSolver(Generic[Labels]):
             costs = costs.at_fixed_rate(cutoffs.decision(log_odds, held.weight))
         self.costs, self.loss = costs, loss
         self._corrections: dict[Compared, list[list[Ensemble]]] = {}
+        self._transported: dict[Compared, np.ndarray] = {}
         self._solvers: dict[tuple[Compared, tuple[int, ...], float], RateSolver] = {}
 
     def solve(self, constraints: Sequence[Constraint]) -> Mixture:
@@ -213,7 +214,7 @@ class CorrectionSolver(Generic[Labels]):
             if (key := (compared, tuple(used.tolist()), temperature)) not in self._solvers:
                 self._solvers[key] = self._solver(columns[:, used], temperature)
             solver = self._solvers[key]
-            fit = solver.solve(constraints)
+            fit = solver.solve(constraints, start=self._start(compared, solver))
             found, offset = solver.design.to_coefficients(fit.theta)
             # A sum of monotone ensembles is monotone only if no weight is negative.
             if not self.folds.rows.is_monotone or (found >= 0).all():
@@ -226,6 +227,12 @@ class CorrectionSolver(Generic[Labels]):
                     fit.shortfall,
                 )
             used = np.delete(used, found.argmin())
+
+    def _start(self, compared: Compared, solver: RateSolver) -> np.ndarray | None:
+        """The mixture that transport ended at. From the unconstrained one, SQP often misses it."""
+        if compared not in self._transported:
+            return None
+        return np.linalg.lstsq(solver.design.toarray(), self._transported[compared])[0]
 
     def _grow(self, constraints: Sequence[Constraint]) -> list[list[Ensemble]]:
         sample, labels, cutoffs = self.sample, self.labels, self.cutoffs
@@ -241,7 +248,8 @@ class CorrectionSolver(Generic[Labels]):
             shares = np.append(shares, counts[1::2].sum() / counts.sum())
         shifts = [[fold[k] for k in ranked] for fold in grown]
         wanted = [wanted[k] for k in ranked]
-        more = grow_transport(self.folds, labels.log_odds, wanted, shifts, shares)
+        more, moved = grow_transport(self.folds, labels.log_odds, wanted, shifts, shares)
+        self._transported[compared_by(constraints, sample)] = moved
         return [first + second for first, second in zip(grown, more, strict=True)]
 
     def _columns(self, compared: Compared) -> np.ndarray:

@@ -20,10 +20,10 @@ from .contrasts import Contrast
 from .folds import Folds
 from .trees import Ensemble, Grower, Tick
 
-_STAGES = 2  # one stage of twice the trees lost up to 0.013 of R²
-# Monotone trees must flatten a column where the map would reverse it, which goes a little at a
-# time. With four stages or fewer, a tariff with three such columns ended at a constant.
-_MONOTONE_STAGES = 12
+# More stages follow while a gap is left; one of twice the trees lost up to 0.013 of R². Monotone
+# trees take them all, to flatten a little at a time a column that the map would reverse.
+_FEWEST_STAGES, _MOST_STAGES = 2, 12
+_CLOSED = 0.015  # in a contrast's units, where a gap between two equal groups counts half
 _ROUNDS, _LEARNING_RATE = 25, 0.4  # the target has no noise, and more trees gained nothing
 _FEWEST_LEAVES = 8  # the map is a product of the score and the slopes, which stumps cannot fit
 _STEPS, _STEP_LENGTH = 8, 0.6  # a full step overshoots, since neighbouring knots move too
@@ -79,10 +79,11 @@ def grow_transport(
     wanted: Sequence[Contrast],
     corrections: Sequence[Sequence[Ensemble]],
     shares: np.ndarray,
-) -> list[list[Ensemble]]:
+) -> tuple[list[list[Ensemble]], np.ndarray]:
     """For each fold, trees toward parity where these shares of the rows lie above the cut-off.
 
     ``scores`` are each fold's model of the labels, and ``corrections`` its trees for ``wanted``.
+    Also returns the held rows' scores at the end of the map.
     """
     sample, is_monotone = folds.sample, folds.rows.is_monotone
     expected = [np.array([x.output for x in fold]) for fold in corrections]
@@ -95,29 +96,41 @@ def grow_transport(
     grown: list[list[Ensemble]] = [[] for _ in scores]
     current = list(scores)
 
-    def in_fold(moves: list[Move], k: int, grower: Grower, tick: Tick) -> None:
-        target = current[k]
-        for move in moves:
-            target = move.apply(target, expected[k])
-        start = np.zeros(len(target))
-        # The solver can mix in the score and the shifts, so the trees learn only the rest. A
-        # monotone model could not subtract those, and its trees learn the whole.
-        if not is_monotone:
-            columns = np.array([start + 1, scores[k], *expected[k], *(x.output for x in grown[k])])
-            gram = sample.weighted(columns) @ columns.T
-            start = np.linalg.lstsq(gram, columns @ sample.weighted(target))[0] @ columns
+    def known_parts(targets: list[np.ndarray]) -> list[np.ndarray]:
+        """What the solver can mix from the score and the shifts, with one mix for all folds."""
+        columns = [
+            np.array([np.ones(len(x)), x, *shifts, *(y.output for y in trees)])
+            for x, shifts, trees in zip(scores, expected, grown, strict=True)
+        ]
+        gram = sum(sample.weighted(x) @ x.T for x in columns)
+        moments = sum(x @ sample.weighted(y) for x, y in zip(columns, targets, strict=True))
+        mix = np.linalg.lstsq(gram, moments)[0]
+        return [mix @ x for x in columns]
+
+    def in_fold(rests: list[np.ndarray], k: int, grower: Grower, tick: Tick) -> Ensemble:
         leaves = max(grower.parameters["num_leaves"], _FEWEST_LEAVES)
         settings = {"objective": "l2", "num_leaves": leaves, "learning_rate": _LEARNING_RATE}
-        grown[k].append(grower.grow(target - start, weight, _ROUNDS, None, tick, None, **settings))
-        current[k] = start + grown[k][-1].output
+        return grower.grow(rests[k], weight, _ROUNDS, None, tick, None, **settings)
 
-    for _ in range(_MONOTONE_STAGES if is_monotone else _STAGES):
+    mass, enough = mass / mass.sum(), max(_CLOSED, 1.2 * np.sqrt(mass @ mass) / mass.sum())
+    for stage in range(_MOST_STAGES):
         moved, moves = folds.out_of_fold(current)[some], []
+        above = moved > rough_quantiles(moved, mass, shares)[:, None]
+        is_closed = np.abs(above @ (slopes * mass).T).max() <= enough
+        if is_closed and stage >= _FEWEST_STAGES and not is_monotone:
+            break
         for _ in range(_STEPS):
-            moves.append(Move.toward_parity(moved, slopes, on_held, mass / mass.sum(), shares))
+            moves.append(Move.toward_parity(moved, slopes, on_held, mass, shares))
             moved = moves[-1].apply(moved, on_held)
-        folds.map(partial(in_fold, moves), _ROUNDS * len(folds), "Cut-offs")
-    return grown
+        for move in moves:
+            current = list(map(move.apply, current, expected))
+        # The trees learn only the rest. A monotone model could not subtract, so there it is all.
+        known = [0 * x for x in current] if is_monotone else known_parts(current)
+        rests = [x - y for x, y in zip(current, known, strict=True)]
+        trees = folds.map(partial(in_fold, rests), _ROUNDS * len(folds), "Cut-offs")
+        grown = [[*earlier, x] for earlier, x in zip(grown, trees, strict=True)]
+        current = [x + y.output for x, y in zip(known, trees, strict=True)]
+    return grown, folds.out_of_fold(current)
 
 
 def _real_slopes(contrast: Contrast, sample: Sample) -> np.ndarray:

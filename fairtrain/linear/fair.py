@@ -66,8 +66,8 @@ class LinearTraining:
             sample, log_odds = self.solver.design.scored(fit.theta, self.cutoffs.fixed)
         return Attempt.of_scores(fit, sample, log_odds, self.cutoffs, self.free_tables)
 
-    def levels_shut_out(self, met: Attempt[RateFit]) -> list[tuple[int, float, float]]:
-        """The levels that lose most favourable decisions, with their shares before and after."""
+    def levels_singled_out(self, met: Attempt[RateFit]) -> list[tuple[int, float, float]]:
+        """The levels that lose nearly all of one decision, and their old and new favoured share."""
         design, levels = self.solver.design, self.rows.levels
         if not (len(levels) and design.is_local):
             return []
@@ -75,13 +75,13 @@ class LinearTraining:
         decisions = np.array([scores > self.cutoffs.decision(scores, weight), met.decisions])
         rows = np.vstack([np.ones(len(scores)), decisions == (self.cutoffs.sign > 0)])
         sizes, *favoured = design.sums(self.sample.weighted(rows))[:, levels]
-        before, after = quotient(np.array(favoured), sizes)
-        # A bound may lower the rate of all rows, which singles out nobody.
-        expected = before * min(quotient(rows[2].sum(), rows[1].sum()), 1)
-        is_lost = (sizes >= _FEWEST_IN_A_LEVEL * row_weight(weight)) & (
-            after < np.minimum(expected / 4, expected - 0.4)
-        )
-        return [(levels[k], before[k], after[k]) for k in np.flatnonzero(is_lost)]
+        shares, is_lost = quotient(np.array(favoured), sizes), np.zeros(len(levels), dtype=bool)
+        for (before, after), decided in ((shares, rows[1:]), (1 - shares, 1 - rows[1:])):
+            # A bound may make a decision rarer for all rows, which singles out nobody.
+            expected = before * min(quotient(decided[1].sum(), decided[0].sum()), 1)
+            is_lost |= after < np.minimum(expected / 4, expected - 0.4)
+        is_lost &= sizes >= _FEWEST_IN_A_LEVEL * row_weight(weight)
+        return [(levels[k], *shares[:, k]) for k in np.flatnonzero(is_lost)]
 
     def held_out_output(self, model: RateFit) -> np.ndarray:
         return self._log_odds(model, self._held_out_features)
@@ -230,12 +230,12 @@ class FairLogisticRegression(BoundedClassifier, LinearClassifier):
         self._store(prepared.rows, met.model.theta, met.model.n_iter, met.model.converged)
         self._store_policy(met, bounds, met.cutoff, met.counts)
         self.train_difference_, self.train_ratio_ = bounds.gaps(met.tables)
-        if shut_out := prepared.levels_shut_out(met):
+        if singled_out := prepared.levels_singled_out(met):
             names = self.coef_names_
-            shares = [f"{names[k]} ({before:.0%} to {after:.0%})" for k, before, after in shut_out]
+            shares = [f"{names[k]} ({old:.0%} to {new:.0%})" for k, old, new in singled_out]
             warn(
-                f"The bound is met in part by taking the favourable decision from nearly all rows "
-                f"with {', '.join(shares[:8])}. Such a value stands in for the group. Drop its "
-                "column, unless that is what you mean."
+                "The bound is met in part by giving the favourable decision to nearly none or "
+                f"nearly all of the rows with {', '.join(shares[:8])}. Such a value stands in for "
+                "the group. Drop its column, unless that is what you mean."
             )
         return self

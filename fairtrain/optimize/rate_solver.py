@@ -91,8 +91,17 @@ class RateSolver:
         self._starts_warm = may_start_warm and self._is_large
         self._warm: dict[tuple[object, ...], tuple[RateProblem, Solution]] = {}
 
-    def solve(self, constraints: Sequence[Constraint], *, thorough: bool = True) -> RateFit:
-        """Without ``thorough``, stop at the first model that meets them, whatever it costs."""
+    def solve(
+        self,
+        constraints: Sequence[Constraint],
+        *,
+        thorough: bool = True,
+        start: np.ndarray | None = None,
+    ) -> RateFit:
+        """Without ``thorough``, stop at the first model that meets them, whatever it costs.
+
+        The search begins at ``start``, or else at the unconstrained model.
+        """
         search = LineSearch(self.objective, self.tally, constraints)
         best = search.rank(self.free.theta, self._free_selected)
         if best.violation < _CLEAR_VIOLATION:
@@ -100,7 +109,7 @@ class RateSolver:
             if not (best := search.rank(free.theta, selected)).violation:
                 return RateFit(free.theta, free.n_iter, free.converged)
 
-        problem, smooth, near = self._first_optimum(constraints)
+        problem, smooth, near = self._first_optimum(constraints, start)
         n_iter, converged, target = self.free.n_iter, self.free.converged, np.inf
         stages: Sequence[float] = _ANNEALING + _RESTARTS
         if is_hopeless(self.design.sample, constraints, self.free_tables, self.design.width):
@@ -115,8 +124,8 @@ class RateSolver:
                 problem = self._problem(problem.rates, share)
                 # The first restart begins afresh, since the last search may have run astray.
                 theta = self.free.theta if stage == len(_ANNEALING) else smooth.theta
-                start, slack = problem.evaluate(theta), _SLACK * is_restart
-                smooth, near = RateSqp(problem, constraints, start, slack=slack).solve(
+                point, slack = problem.evaluate(theta), _SLACK * is_restart
+                smooth, near = RateSqp(problem, constraints, point, slack=slack).solve(
                     self.max_iter
                 )
             n_iter += smooth.n_iter
@@ -172,17 +181,17 @@ class RateSolver:
         return RateProblem(self.objective, self.tally, rates, smoothing, *extras)
 
     def _first_optimum(
-        self, constraints: Sequence[Constraint]
+        self, constraints: Sequence[Constraint], start: np.ndarray | None
     ) -> tuple[RateProblem, Solution, list[Point]]:
         """The optimum at the first temperature, from that of the last like constraints."""
         kinds = tuple((type(x), x.rate, x.partition, x.groups, x.reference) for x in constraints)
         if kinds in self._warm:
             problem, last = self._warm[kinds]
-            start = last.point
+            point = last.point
         else:
             problem = self._problem(Linearisation(self.cells, constraints), _ANNEALING[0])
-            start, last = problem.evaluate(self.free.theta), None
-        smooth, near = RateSqp(problem, constraints, start, last).solve(self.max_iter)
+            point, last = problem.evaluate(self.free.theta if start is None else start), None
+        smooth, near = RateSqp(problem, constraints, point, last).solve(self.max_iter)
         if self._starts_warm:
             self._warm[kinds] = problem, smooth
         return problem, smooth, near
