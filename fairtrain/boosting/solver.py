@@ -10,12 +10,13 @@ model is their mean. No tree depends on a limit, so a sweep grows them once.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
 from ..data.design import Design
 from ..optimize.objective import Loss, Objective
+from ..optimize.order import Order
 from ..optimize.rate_solver import RateSolver
 from ..parity.constraints import Constraint, Gap, tightened, violation
 from ..parity.costs import Costs
@@ -97,7 +98,7 @@ class CorrectionSolver(Generic[Labels]):
         self.costs, self.loss = costs, loss
         self._corrections: dict[Compared, list[list[Ensemble]]] = {}
         self._transported: dict[Compared, np.ndarray] = {}
-        self._solvers: dict[tuple[Compared, tuple[int, ...], float], RateSolver] = {}
+        self._solvers: dict[tuple[Compared, float], tuple[RateSolver, np.ndarray]] = {}
 
     def solve(self, constraints: Sequence[Constraint]) -> Mixture:
         """The best mixture found. The caller checks it on the held rows."""
@@ -208,31 +209,21 @@ class CorrectionSolver(Generic[Labels]):
         compared = compared_by(constraints, self.sample)
         if compared not in self._corrections:
             self._corrections[compared] = self._grow(constraints)
-        columns = self._columns(compared)
-        used, weights = np.flatnonzero(np.ptp(columns, axis=0) > 1e-9), np.zeros(columns.shape[1])
-        while True:
-            if (key := (compared, tuple(used.tolist()), temperature)) not in self._solvers:
-                self._solvers[key] = self._solver(columns[:, used], temperature)
-            solver = self._solvers[key]
-            fit = solver.solve(constraints, start=self._start(compared, solver))
-            found, offset = solver.design.to_coefficients(fit.theta)
-            # A sum of monotone ensembles is monotone only if no weight is negative.
-            if not self.folds.rows.is_monotone or (found >= 0).all():
-                weights[used] = found
-                return Mixture(
-                    self._corrections[compared],
-                    float(weights[0]),
-                    offset,
-                    weights[1:],
-                    fit.shortfall,
-                )
-            used = np.delete(used, found.argmin())
+        if (compared, temperature) not in self._solvers:
+            self._solvers[compared, temperature] = self._solver(compared, temperature)
+        solver, is_used = self._solvers[compared, temperature]
+        fit, weights = solver.solve(constraints, start=self._start(compared, solver)), 0.0 * is_used
+        theta = solver.objective.order.enforced(fit.theta)  # against rounding
+        weights[is_used], offset = solver.design.to_coefficients(theta)
+        corrections = self._corrections[compared]
+        return Mixture(corrections, float(weights[0]), offset, weights[1:], fit.shortfall)
 
     def _start(self, compared: Compared, solver: RateSolver) -> np.ndarray | None:
         """The mixture that transport ended at. From the unconstrained one, SQP often misses it."""
         if compared not in self._transported:
             return None
-        return np.linalg.lstsq(solver.design.toarray(), self._transported[compared])[0]
+        theta = np.linalg.lstsq(solver.design.toarray(), self._transported[compared], 1e-4)[0]
+        return solver.objective.order.enforced(theta)
 
     def _grow(self, constraints: Sequence[Constraint]) -> list[list[Ensemble]]:
         sample, labels, cutoffs = self.sample, self.labels, self.cutoffs
@@ -246,34 +237,32 @@ class CorrectionSolver(Generic[Labels]):
         if sample.target is None:
             counts = self.free_tables[0].sum(axis=0)
             shares = np.append(shares, counts[1::2].sum() / counts.sum())
-        shifts = [[fold[k] for k in ranked] for fold in grown]
+        outputs = np.array([[x.output for x in fold] for fold in grown])
+        if self.folds.rows.is_monotone:  # the trees of each sign found only that part of a slope
+            outputs = outputs[:, : len(wanted)] - outputs[:, len(wanted) :]
         wanted = [wanted[k] for k in ranked]
-        more, moved = grow_transport(self.folds, labels.log_odds, wanted, shifts, shares)
+        more, moved = grow_transport(
+            self.folds, labels.log_odds, wanted, outputs[:, ranked], shares
+        )
         self._transported[compared_by(constraints, sample)] = moved
         return [first + second for first, second in zip(grown, more, strict=True)]
 
-    def _columns(self, compared: Compared) -> np.ndarray:
-        """The held rows' log-odds and corrections."""
+    def _solver(self, compared: Compared, temperature: float) -> tuple[RateSolver, np.ndarray]:
+        """On the held rows' log-odds and corrections; and which of those vary in some fold."""
         outputs = [[x.output for x in fold] for fold in self._corrections[compared]]
         by_column = self.labels.log_odds, *zip(*outputs, strict=True)
-        return np.column_stack([self.folds.out_of_fold(column) for column in by_column])
-
-    def _solver(self, columns: np.ndarray, temperature: float) -> RateSolver:
-        design = Design(np.ascontiguousarray(columns), None, True, self.held)
+        columns = np.column_stack([self.folds.out_of_fold(column) for column in by_column])
+        is_used = np.array([max(map(np.ptp, column)) > 1e-6 for column in by_column])
         weight = self.costs.weights(self.held)
-        objective = Objective(
-            design, 1.0 if weight is None else 1 / weight.mean(), self.costs, self.loss
-        )
+        design = Design(np.ascontiguousarray(columns[:, is_used]), None, True, self.held)
+        # A sum of monotone ensembles is monotone only if no weight is negative.
+        order = Order.of_signs(np.full(design.n_features, self.folds.rows.is_monotone))
+        C = 1.0 if weight is None else 1 / weight.mean()
+        objective = Objective(design, C, self.costs, self.loss, order)
         # With so few coefficients, a low temperature does not overfit many rows.
         smoothing = temperature * float(np.clip(13 / np.sqrt(len(self.held)), 0.05, 0.3))
-        return RateSolver(
-            objective,
-            self.cutoffs,
-            tol=1e-6,
-            max_iter=100,
-            smoothing=smoothing,
-            may_start_warm=False,
-        )
+        settings: dict[str, Any] = {"tol": 1e-6, "max_iter": 100, "may_start_warm": False}
+        return RateSolver(objective, self.cutoffs, smoothing=smoothing, **settings), is_used
 
     def _by_fold(self, mixture: Mixture) -> list[np.ndarray]:
         return [mixture.scale * x + mixture.shift(k) for k, x in enumerate(self.labels.log_odds)]

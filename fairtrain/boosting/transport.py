@@ -20,8 +20,7 @@ from .contrasts import Contrast
 from .folds import Folds
 from .trees import Ensemble, Grower, Tick
 
-# More stages follow while a gap is left; one of twice the trees lost up to 0.013 of R². Monotone
-# trees take them all, to flatten a little at a time a column that the map would reverse.
+# One stage of twice the trees lost up to 0.013 of R². More than two follow while a gap is left.
 _FEWEST_STAGES, _MOST_STAGES = 2, 12
 _CLOSED = 0.015  # in a contrast's units, where a gap between two equal groups counts half
 _ROUNDS, _LEARNING_RATE = 25, 0.4  # the target has no noise, and more trees gained nothing
@@ -77,16 +76,15 @@ def grow_transport(
     folds: Folds,
     scores: Sequence[np.ndarray],
     wanted: Sequence[Contrast],
-    corrections: Sequence[Sequence[Ensemble]],
+    expected: np.ndarray,
     shares: np.ndarray,
 ) -> tuple[list[list[Ensemble]], np.ndarray]:
     """For each fold, trees toward parity where these shares of the rows lie above the cut-off.
 
-    ``scores`` are each fold's model of the labels, and ``corrections`` its trees for ``wanted``.
+    ``scores`` are each fold's model of the labels, and ``expected`` its slopes for ``wanted``.
     Also returns the held rows' scores at the end of the map.
     """
     sample, is_monotone = folds.sample, folds.rows.is_monotone
-    expected = [np.array([x.output for x in fold]) for fold in corrections]
     some = sample_rows(sum(map(len, folds.parts)), _MOST_ROWS)
     held = sample.take(np.concatenate(folds.parts)[some])
     slopes = np.array([_real_slopes(contrast, held) for contrast in wanted])
@@ -117,7 +115,7 @@ def grow_transport(
         moved, moves = folds.out_of_fold(current)[some], []
         above = moved > rough_quantiles(moved, mass, shares)[:, None]
         is_closed = np.abs(above @ (slopes * mass).T).max() <= enough
-        if is_closed and stage >= _FEWEST_STAGES and not is_monotone:
+        if is_closed and stage >= _FEWEST_STAGES:
             break
         for _ in range(_STEPS):
             moves.append(Move.toward_parity(moved, slopes, on_held, mass, shares))

@@ -60,13 +60,16 @@ def monotone_order(bins: list[Bins], directions: dict[int, int]) -> Order:
     )
 
 
-def trend_order(bins: list[Bins], directions: dict[int, int], theta: np.ndarray) -> Order:
-    """Each column's bins in the order that they have in ``theta``, which must be monotone."""
+def trend_order(
+    bins: list[Bins], directions: dict[int, int], theta: np.ndarray, kept: np.ndarray
+) -> Order:
+    """Each ``kept`` column's bins in their order in ``theta``, which must be monotone."""
     return Order.of_chains(
         [
             # Bins that a monotone constraint tied may only part in its direction.
             span[np.lexsort((directions.get(x.position, 0) * span, theta[span].round(12)))]
-            for x, span in zip(bins, spans(bins), strict=True)
+            for x, span, is_kept in zip(bins, spans(bins), kept, strict=True)
+            if is_kept
         ]
     )
 

@@ -43,7 +43,7 @@ class FairScorecardClassifier(FairLogisticRegression):
         The share of rows that get that decision, or else the costs of errors.
     keep_trends : bool, default=True
         The bound may weaken a column's effect but not reverse it: the column's bins keep the order
-        that they have with no bound.
+        that they have with no bound. A column of ``use_sensitive_columns`` is exempt.
     monotone_constraints : dict or array-like of shape (n_features,), optional
         1 where the probability of ``pos_label`` must not fall as a column of ``X`` rises, -1 where
         it must not rise, and 0 elsewhere. Missing and special values are exempt.
@@ -140,8 +140,11 @@ class FairScorecardClassifier(FairLogisticRegression):
         rows, solver = prepared.rows, prepared.solver
         assert isinstance(rows, BinnedRows)
         if self.keep_trends:
-            order = trend_order(rows.bins, rows.directions, solver.free.theta)
-            solver.objective = replace(solver.objective, order=order, keeps_trends=True)
+            # Whoever trains on the group means the bound to work through it.
+            free = [x for x in rows.schema["sensitive"] if not rows.directions.get(x)]
+            kept = np.isin([x.position for x in rows.bins], free, invert=True)
+            order = trend_order(rows.bins, rows.directions, solver.free.theta, kept)
+            solver.objective = replace(solver.objective, order=order, keeps_trends=kept)
         return prepared
 
     def fit_prepared(self, prepared: LinearTraining) -> Self:

@@ -56,8 +56,8 @@ class Objective:
 
     It is minimised over the coefficients that keep ``order``. ``roughness`` is a sparse matrix R
     that adds ``theta @ R @ theta`` to the squared norm in the penalty. If coefficients are the
-    bins of columns, ``columns`` numbers the column of each, and with ``keeps_trends`` a bound must
-    not make a strong column out of one with hardly any effect.
+    bins of columns, ``columns`` numbers the column of each, and a bound must not make a strong
+    column out of one that has hardly any effect and is marked in ``keeps_trends``.
     """
 
     design: Design
@@ -67,7 +67,7 @@ class Objective:
     order: Order = NO_ORDER
     roughness: Any = None
     columns: np.ndarray | None = None
-    keeps_trends: bool = False
+    keeps_trends: np.ndarray | None = None
 
     @cached_property
     def total(self) -> float:

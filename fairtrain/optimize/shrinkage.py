@@ -121,11 +121,11 @@ def _by_column(objective: Objective, cells: Cells, free: np.ndarray, copies: flo
         return np.clip(enough * max(signal.max(initial=0), 1) / signal - 1, 0, _FIRMEST)
 
     weights = hold(statistics, freedom, _ENOUGH_TIE)
-    if objective.keeps_trends:
+    if objective.keeps_trends is not None:
         effects = free[: len(columns)]
         means = np.bincount(columns, curvature * effects) / np.bincount(columns, curvature)
         wald = (effects - means[columns]) ** 2 * curvature * objective.total / copies
-        weights = np.maximum(weights, hold(wald, 1, _ENOUGH_EFFECT))
+        weights = np.maximum(weights, hold(wald, 1, _ENOUGH_EFFECT) * objective.keeps_trends)
     return np.pad(weights[columns] * curvature, (0, objective.design.intercept))
 
 

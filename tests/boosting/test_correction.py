@@ -13,6 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.svm import LinearSVC
+from xgboost import XGBClassifier
 
 from fairtrain import BoundNotMetError, FairCorrectionClassifier, FairnessWarning, fairness_frontier
 from fairtrain.base.sweeps import fit_each
@@ -172,3 +173,20 @@ def test_a_frozen_model_that_needs_the_group_names_the_setting():
     model = FairCorrectionClassifier(FrozenEstimator(LogisticRegression().fit(X, y)))
     with pytest.raises(ValueError, match=r"'sex'.*use_sensitive_columns=True"):
         model.set_params(sensitive_columns="sex").fit(X, y)
+
+
+def test_xgboost_on_a_table_with_categories():
+    def table(n_rows, seed):
+        X, y, groups = make(n_rows, seed=seed)
+        frame = pd.DataFrame(X).add_prefix("x")
+        frame["x2"] = pd.Categorical(np.digitize(X[:, 2], [-1, 0, 1]).astype(str))
+        return frame, y.astype(int), groups
+
+    X, y, groups = table(30_000, 1)
+    plain, train = XGBClassifier(n_estimators=40, enable_categorical=True), table(8000, 0)
+    model = fit(plain, *train)
+    before, after = (
+        parity_difference(y, m.predict(X), sensitive_features=groups)
+        for m in (plain.fit(*train[:2]), model)
+    )
+    assert after < 0.05 < before and model.score(X, y) > max(y.mean(), 1 - y.mean()) + 0.05

@@ -43,10 +43,12 @@ def test_a_column_of_random_codes_does_not_widen_the_gap_on_new_rows():
         codes = np.random.default_rng(seed + 99).integers(400, size=n_rows)
         return pd.DataFrame(X).add_prefix("x").assign(code=pd.Categorical(codes)), y, groups
 
-    (X, y, groups), (X_new, y_new, groups_new) = with_postcodes(0, 5000), with_postcodes(1, 50_000)
-    model = FairLogisticRegression(max_difference=0.02).fit(X, y, sensitive_features=groups)
-    assert parity_difference(y, model.predict(X), sensitive_features=groups) <= 0.02
-    assert parity_difference(y_new, model.predict(X_new), sensitive_features=groups_new) < 0.055
+    (X_new, y_new, groups_new), gaps = with_postcodes(1, 50_000), []
+    for X, y, groups in (with_postcodes(seed, 5000) for seed in (0, 2, 3, 4, 5, 6)):
+        model = FairLogisticRegression(max_difference=0.02).fit(X, y, sensitive_features=groups)
+        assert parity_difference(y, model.predict(X), sensitive_features=groups) <= 0.02
+        gaps.append(parity_difference(y_new, model.predict(X_new), sensitive_features=groups_new))
+    assert np.mean(gaps) < 0.055
 
 
 @pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
@@ -81,3 +83,25 @@ def test_a_search_that_runs_astray_still_gives_sane_probabilities():
     model = FairLogisticRegression("equalized_odds", 0.02)
     model.fit(train.X, train.y, sensitive_features=train.groups)
     assert log_loss(train.y, model.predict_proba(train.X)) < 0.7
+
+
+@pytest.mark.parametrize("split", [8, 19])
+def test_a_costly_bound_does_not_end_at_overconfident_scores_or_the_constant(split):
+    rows = real("COMPAS").split(split)[0]
+    model = FairLogisticRegression("equalized_odds")
+    model.fit(rows.X, rows.y, sensitive_features=rows.groups)
+    assert model.score(rows.X, rows.y) > 1 - rows.y.mean() + 0.015
+
+
+def test_a_large_table_that_meets_the_bound_gets_the_exact_unconstrained_model():
+    X, y, groups = population(0, 30_000)
+    model = FairLogisticRegression(max_difference=0.5).fit(X, y, sensitive_features=groups)
+    expected = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y)
+    np.testing.assert_allclose(model.coef_, expected.coef_, atol=1e-6)
+
+
+def test_far_more_noisy_groups_than_coefficients_take_one_search():
+    X, y, _ = population(0, 20_000)
+    with pytest.warns(FairnessWarning) as caught:
+        model = FairLogisticRegression().fit(X, y, sensitive_features=np.arange(len(y)) % 100)
+    assert any("same decision" in str(x.message) for x in caught) and model.n_iter_ < 40

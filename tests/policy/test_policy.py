@@ -21,7 +21,7 @@ from fairtrain import (
     FairScorecardClassifier,
     Parity,
 )
-from fairtrain.datasets import load_credit_default
+from fairtrain.datasets import load_adult, load_compas, load_credit_default
 from tests.policy.policies import applicants
 
 pytestmark = pytest.mark.filterwarnings("error::fairtrain.FairnessWarning")
@@ -253,6 +253,25 @@ def test_a_level_that_is_shut_out_is_named():
         FairLogisticRegression(min_ratio=0.99, selection_rate=0.7, pos_label=True).fit(
             X, y, sensitive_features=is_minority
         )
+
+
+def test_a_level_that_is_favoured_in_place_of_the_group_is_named():
+    adult = load_adult()
+    with pytest.warns(FairnessWarning, match=r"relationship=Wife \(4.% to [89].%"):
+        FairLogisticRegression().fit(
+            adult.data, adult.target, sensitive_features=adult.sensitive_features["sex"]
+        )
+
+
+def test_a_scorecard_may_reverse_the_group_that_it_was_told_to_use():
+    compas = load_compas(subset="two_races")
+    X, y = compas.data.assign(race=compas.sensitive_features["race"]), compas.target
+    settings = {"sensitive_columns": "race", "use_sensitive_columns": True}
+    scorecard, linear = (
+        learner(**settings).fit(X, y).score(X, y)
+        for learner in (FairScorecardClassifier, FairLogisticRegression)
+    )
+    assert scorecard > linear - 0.01
 
 
 def test_a_scorecard_that_keeps_trends_makes_no_reason_of_a_column_without_effect():

@@ -106,11 +106,22 @@ def test_on_a_few_categories_the_proxy_gets_a_weight_of_exactly_zero():
     np.testing.assert_allclose(model.coef_[1:], Ridge().fit(X[:, 1:], ROWS.pay).coef_, rtol=1e-3)
 
 
-def test_trees_move_skewed_predictions_too():
+@pytest.mark.parametrize("seed", [0, 2, 7])
+def test_trees_move_skewed_predictions_too(seed):
     y, y_new = (np.exp((x.pay - 40) / 10) for x in (ROWS, NEW))
-    model = fit(FairGradientBoostingRegressor(n_estimators=100), y)
+    model = fit(FairGradientBoostingRegressor(n_estimators=100, random_state=seed), y)
     assert largest_ks(model.predict(NEW.X), NEW.group) < 0.08
     assert model.score(NEW.X, y_new) > 0.15
+
+
+def test_monotone_trees_flatten_the_columns_that_stand_for_the_group():
+    rng = np.random.default_rng(0)
+    group, X = rng.random(6000) < 0.5, rng.normal(size=(6000, 3))
+    X[:, :2] += group[:, None]
+    y = X.sum(axis=1) + rng.normal(size=6000)
+    model = FairGradientBoostingRegressor(monotone_constraints=[1, 1, 1], n_estimators=100)
+    model.fit(X, y, sensitive_features=group)
+    assert model.score(X, y) > 0.8 * Ridge().fit(X[:, 2:], y).score(X[:, 2:], y)
 
 
 def test_faint_coefficients_do_not_pass_for_ties():
