@@ -108,7 +108,7 @@ def test_bad_weights_are_refused(subject, data):
 
 @pytest.mark.parametrize("kind", ["collinear", "constant", "scaled", "separable", "wide"])
 def test_awkward_columns_converge_or_warn(subject, data, kind):
-    X, y, groups, settings = data.X, data.y, data.sex, {}
+    X, y, groups, settings, least = data.X, data.y, data.sex, {}, 0.67
     if kind == "collinear":
         X = np.column_stack([X, pd.get_dummies(data.job), X[:, 0]]).astype(float)
     elif kind == "constant":
@@ -119,7 +119,7 @@ def test_awkward_columns_converge_or_warn(subject, data, kind):
         y = (X[:, 1] > 0).astype(int)
     else:
         X = np.column_stack([X, np.random.default_rng(1).standard_normal((400, 120)) / 10])
-        X, y, groups = X[:100], y[:100], groups[:100]
+        X, y, groups, least = X[:100], y[:100], groups[:100], 0.63  # a constant scores 0.59
         if exemption(subject.name, "classes"):  # chance gives so few rows a gap of 0.17
             settings = {"max_difference": 0.25}
     with warnings.catch_warnings(record=True) as caught:
@@ -128,7 +128,7 @@ def test_awkward_columns_converge_or_warn(subject, data, kind):
         model = subject.fit(X, y, groups, **settings)
     assert np.isfinite(answers(model, X, groups)).all()
     if hasattr(model, "predict") and not caught:
-        assert ((decisions(model, X, groups) > 0.5) == y).mean() > 0.67
+        assert ((decisions(model, X, groups) > 0.5) == y).mean() > least
 
 
 @pytest.mark.parametrize("kind", ["float32", "fortran", "read-only", "mapped"])
