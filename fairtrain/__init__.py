@@ -1,6 +1,6 @@
 """Learners that are trained under fairness constraints."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 from .base.sweeps import Sweepable
 from .boosting import (
