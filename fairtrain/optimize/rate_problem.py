@@ -6,7 +6,7 @@ look equal.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -35,6 +35,7 @@ _COST_SHARE_WITH_CHANCES = 0.97  # the expected cost has no label noise to overf
 # Beside the expected curvature: a share of each row's own, which matters in small groups, and of
 # the mean, without which rows far from the cut-off could be moved any distance for free.
 _OWN_CURVATURE, _CURVATURE_FLOOR = 0.1, 0.2
+_LEAP = 0.01  # in a rate, by one row: half of the usual bound
 _SPREAD_ROWS = 2000  # they measure the scores' spread to about 2%
 
 
@@ -82,7 +83,8 @@ class RateProblem(Problem):
         self.rates, self.cells, self.smoothing = rates, rates.cells, smoothing
         self.tally, self.cutoffs, sample = tally, tally.cutoffs, self.design.sample
         total = self.cells.overall_table(self.cells.totals).sum()
-        self.n_rows = total / row_weight(sample.weight, sample.stands_for)
+        self._row_weight = row_weight(sample.weight, sample.stands_for)
+        self.n_rows = total / self._row_weight
         share = _COST_SHARE / (1 + _ROWS_PER_COLUMN * self.design.width / self.n_rows)
         self._cost_share = share if sample.scores is None else _COST_SHARE_WITH_CHANCES
         if self.cutoffs.rank:  # the loss is the errors' cost at all thresholds together
@@ -196,6 +198,12 @@ class RateProblem(Problem):
         stretch[-1] -= self.design.intercept * point.details.cuts[0]
         scale = self.calibration.best_scale(point, stretch)
         return point if scale == 1 else self.evaluate(point.theta + (scale - 1) * stretch)
+
+    def with_tiny_groups_fixed(self, point: Point) -> Point:
+        """Without the slopes of the rates that a single row moves by much."""
+        leaps = np.abs(point.details.mix).max(axis=1) * self._row_weight
+        is_fine = np.append(leaps < _LEAP, [True] * self.calibration.n_equalities)
+        return replace(point, jacobian=point.jacobian * is_fine[:, None])
 
     def limits(self, constraints: Sequence[Constraint], point: Point, slack: float) -> Limits:
         """Shifted by what smoothing hides at ``point``, so that they are on the hard rates.

@@ -219,8 +219,10 @@ class RateSolver:
             ):
                 break
             limits = problem.limits(inner, point, _SLACK)
+            # A tiny group's rate moves only by leaps, so every other step brings the rest to it.
+            seen = problem.with_tiny_groups_fixed(point) if len(tried) % 2 == 0 else point
             step = newton_step(
-                point, limits, smooth.curvature, gradient=level, longest=_LONGEST_STEP
+                seen, limits, smooth.curvature, gradient=level, longest=_LONGEST_STEP
             )
             # The search is blind to calibration, so while that is off it stays near the step.
             reach = (0.5, 1.5) if problem.calibration.excess(point.values) else (0.0, 3.0)

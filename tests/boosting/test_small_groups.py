@@ -87,3 +87,10 @@ def test_copies_stay_on_one_side(fraction):
     sample = Sample(originals % 2 == 0, None, groups, originals=originals)
     for held in held_parts(sample, rates_of("demographic_parity"), fraction, 4, 0):
         assert set(np.bincount(originals[held])) == {0, 3}
+
+
+@pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
+def test_the_other_groups_come_to_one_whose_rate_moves_only_by_leaps():
+    rows = Population(14, (0.85, 0.1, 0.04, 0.01), "categories", 0.25, 0.3).draw(20_000, 0)
+    model = FairGradientBoostingClassifier("equal_opportunity")
+    assert model.fit(rows.X, rows.y, sensitive_features=rows.groups).score(rows.X, rows.y) > 0.8
