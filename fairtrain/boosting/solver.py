@@ -33,9 +33,9 @@ _ROWS_FOR_DRIFT = 500  # in a smaller group the drift is noise, and room for it 
 # With many small groups the search can miss the thin feasible set, and end near a constant. It is
 # then repeated at these multiples of the temperature.
 _RESTARTS = (2.5, 1.6, 0.6)
-_ASTRAY = 0.005  # of accuracy, behind the smoothed optimum; nearer to it, they gained nothing
+_ASTRAY = 0.007  # of accuracy, behind the smoothed optimum; nearer to it, they gained nothing
 _FAINT_SCALE = 0.1  # with less of the labels' score the ranking is noise: a constant wins a tie
-_SUSPECT_LOSS = 0.25  # of the unconstrained model's gain over the best constant
+_SUSPECT_LOSS, _COLLAPSE = 0.25, 0.9  # of the unconstrained model's gain over the best constant
 
 
 class LabelModel(Protocol):
@@ -165,7 +165,7 @@ class CorrectionSolver(Generic[Labels]):
         if self.cutoffs.rank:  # other temperatures found no better ranking
             suspect = np.inf
         for temperature in _RESTARTS:
-            if rank <= (0, suspect) or (not rank[0] and best.shortfall <= _ASTRAY):
+            if rank <= (0, max(suspect, _COLLAPSE * (best.shortfall <= _ASTRAY))):
                 break
             other = self._mixture(constraints, temperature)
             if (other_rank := self._rank(constraints, other)) < rank:

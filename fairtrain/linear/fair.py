@@ -139,6 +139,7 @@ class FairLogisticRegression(BoundedClassifier, LinearClassifier):
     tol : float, default=1e-9
         The relative tolerance of the unconstrained fit.
     max_iter : int, default=500
+        The most steps of the unconstrained fit, and of each stage of the search, which stops at 40.
     random_state : int, RandomState or None, default=0
         Seeds the split for ``confidence``; nothing else is random.
     sensitive_columns, use_sensitive_columns, intersectional, missing_groups, pos_label

@@ -191,7 +191,7 @@ class RateProblem(Problem):
         return Point(theta, value, gradient, np.append(rates, equalities), jacobian, details)
 
     def recalibrated(self, point: Point) -> Point:
-        """If the calibration is off, scaled about the cut-off, which changes no decision."""
+        """If the calibration is off: scaled about the cut-off, so as to keep the decisions."""
         if not self.calibration.excess(point.values):
             return point
         stretch = point.theta.copy()

@@ -11,6 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..data.columns import row_weight
 from ..parity.cells import Cells
 from ..parity.constraints import Constraint, tightened
 from ..parity.cutoffs import Cutoffs
@@ -33,11 +34,13 @@ _ANNEALING = (1, 7 / 15, 3 / 15)  # each stage's temperature, as a share of the 
 _RESTARTS = (3, 1, 7 / 15)  # if that finds nothing: a smoother problem has fewer local optima
 _SLACK = 0.7  # of the calibration's tolerances, for a search that needs room
 _ROUGH_TOL = 1e-5  # of the unconstrained fit, where that is only the start of the search
-_CLEAR_VIOLATION = 0.01  # far more than finishing such a fit could remove
+_CLEAR_VIOLATION, _CLEAR_ROWS = 0.01, 3  # together, far more than finishing such a fit could remove
+_FEW_ROWS = 4000
 _MARGIN = 0.1  # of the limit, by which a restoring step aims inside it
 _COLD_WORK = 1.5e5  # matrix entries in a pass, below which a cold start costs a few milliseconds
-_RESTORING_STEPS = 10  # beyond these, a lower temperature does more than another step
-_FIRST_STEPS, _STUCK = 4, 0.8  # if so many leave this share of a clear violation, so would more
+# The most steps of SQP and of restoration in a stage. Beyond them, another stage does more.
+_EFFORT, _HOPELESS_EFFORT = (40, 10), (6, 3)
+_LAST_RESORT = 40  # restoring steps after a restart: with tiny groups, each is a new try
 _LONGEST_STEP = 0.1  # of a restoring step: the linearised rates hold no further
 _TIE_BREAK = 1e-12  # in log-odds: above rounding, and below any tolerance
 _ACCEPTABLE_LOSS = 0.002  # of accuracy, between the smoothed optimum and the feasible model
@@ -78,7 +81,7 @@ class RateSolver:
         self.tally = Tally(self.design, self.cells, cutoffs)
         # Where the search ends depends on its start. While an exact and cold one is cheap, it is
         # taken, so that neither a sweep nor the way in which rows are stored changes the model.
-        self._is_large = self.design.pass_work() > _COLD_WORK
+        self._is_large = self.design.n_rows > _FEW_ROWS and self.design.pass_work() > _COLD_WORK
         self._unconstrained, self._tol = Problem(objective), tol
         self.free = self._free_fit(max(tol, _ROUGH_TOL) if self._is_large else tol)
         if cutoffs.rate is not None:
@@ -104,46 +107,54 @@ class RateSolver:
         """
         search = LineSearch(self.objective, self.tally, constraints)
         best = search.rank(self.free.theta, self._free_selected)
-        if best.violation < _CLEAR_VIOLATION:
-            free, selected = self._exact_free
+        if best.violation < self._clear_violation:
+            free, selected = self.exact_free
             if not (best := search.rank(free.theta, selected)).violation:
                 return RateFit(free.theta, free.n_iter, free.converged)
 
-        problem, smooth, near = self._first_optimum(constraints, start)
-        n_iter, converged, target = self.free.n_iter, self.free.converged, np.inf
         stages: Sequence[float] = _ANNEALING + _RESTARTS
+        n_steps, n_restoring = _EFFORT
         if is_hopeless(self.design.sample, constraints, self.free_tables, self.design.width):
-            stages = stages[:1]
+            stages, (n_steps, n_restoring) = stages[:1], _HOPELESS_EFFORT
+        n_steps = min(n_steps, self.max_iter)
+        problem, smooth, near = self._first_optimum(constraints, start, n_steps)
+        n_iter, converged, reachable = self.free.n_iter, self.free.converged, np.inf
+        fallback = self._constant(search)
         for stage, share in enumerate(stages):
             is_restart = stage >= len(_ANNEALING)
-            if is_restart and not best.violation:
+            if is_restart and best < fallback:
                 break
             if stage != len(_ANNEALING) and stage and self._ranks_no_better_than_constant(smooth):
                 continue
+            if is_restart:
+                n_restoring = _LAST_RESORT
             if stage:
                 problem = self._problem(problem.rates, share)
                 # The first restart begins afresh, since the last search may have run astray.
                 theta = self.free.theta if stage == len(_ANNEALING) else smooth.theta
                 point, slack = problem.evaluate(theta), _SLACK * is_restart
-                smooth, near = RateSqp(problem, constraints, point, slack=slack).solve(
-                    self.max_iter
-                )
+                smooth, near = RateSqp(problem, constraints, point, slack=slack).solve(n_steps)
             n_iter += smooth.n_iter
             converged &= smooth.converged or smooth.n_iter < self.max_iter
             ranks = [self._rank(search, point) for point in near]
-            target = target if stage else min(x.cost for x in ranks) + _ACCEPTABLE_LOSS
-            best = min(best, *ranks, self._restore_feasibility(problem, search, smooth))
-            if not best.violation and (best.cost <= target or not thorough):
+            reachable = reachable if stage else min(x.cost for x in ranks)
+            best = min(
+                best, *ranks, self._restore_feasibility(problem, search, smooth, n_restoring)
+            )
+            if not best.violation and (best.cost <= reachable + _ACCEPTABLE_LOSS or not thorough):
                 break
         if self.tally.cutoffs.scans and (best.violation or best.cost > self._poor_loss):
             for theta in without_tied_columns(self.objective, self.cells):
                 best = min(best, search.rank(theta, self.tally.selected(theta)))
-        if not self.objective.costs.fixed_rate:
-            # The best constant is calibrated too, and meets most bounds on a difference.
-            constant = self.objective.best_constant()
-            if not (ranked := search.rank(constant, self.tally.selected(constant))).violation:
-                best = min(best, ranked)
-        return RateFit(best.theta, n_iter, converged, max(best.cost - target, 0.0))
+        best = min(best, fallback) if fallback.cost < np.inf else best
+        return RateFit(best.theta, n_iter, converged, max(best.cost - reachable, 0.0))
+
+    def _constant(self, search: LineSearch) -> RankedModel:
+        """It is calibrated too, and meets most bounds on a difference. If not, it costs infinity."""
+        theta = self.objective.best_constant()
+        ranked = search.rank(theta, self.tally.selected(theta))
+        is_allowed = not (ranked.violation or self.objective.costs.fixed_rate)
+        return ranked if is_allowed else RankedModel(0.0, np.inf, theta)
 
     def _free_fit(self, tol: float, start: np.ndarray | None = None) -> Solution:
         free = solve_convex(self._unconstrained, tol=tol, max_iter=self.max_iter, start=start)
@@ -152,7 +163,14 @@ class RateSolver:
         return free
 
     @cached_property
-    def _exact_free(self) -> tuple[Solution, np.ndarray]:
+    def _clear_violation(self) -> float:
+        """In a small group, a row or two that change sides move a rate by much."""
+        counts, sample = np.concatenate(self.free_tables), self.design.sample
+        fewest = counts[counts > 0].min() / row_weight(sample.weight, sample.stands_for)
+        return _CLEAR_VIOLATION + _CLEAR_ROWS / fewest
+
+    @cached_property
+    def exact_free(self) -> tuple[Solution, np.ndarray]:
         """The unconstrained fit to the user's tolerance, and whom it selects."""
         if not self._is_large or self._tol >= _ROUGH_TOL:
             return self.free, self._free_selected
@@ -181,7 +199,7 @@ class RateSolver:
         return RateProblem(self.objective, self.tally, rates, smoothing, *extras)
 
     def _first_optimum(
-        self, constraints: Sequence[Constraint], start: np.ndarray | None
+        self, constraints: Sequence[Constraint], start: np.ndarray | None, n_steps: int
     ) -> tuple[RateProblem, Solution, list[Point]]:
         """The optimum at the first temperature, from that of the last like constraints."""
         kinds = tuple((type(x), x.rate, x.partition, x.groups, x.reference) for x in constraints)
@@ -191,7 +209,7 @@ class RateSolver:
         else:
             problem = self._problem(Linearisation(self.cells, constraints), _ANNEALING[0])
             point, last = problem.evaluate(self.free.theta if start is None else start), None
-        smooth, near = RateSqp(problem, constraints, point, last).solve(self.max_iter)
+        smooth, near = RateSqp(problem, constraints, point, last).solve(n_steps)
         if self._starts_warm:
             self._warm[kinds] = problem, smooth
         return problem, smooth, near
@@ -206,17 +224,14 @@ class RateSolver:
         return self.tally.cutoffs.rank and smooth.objective > self._calibration.loss - 1e-6
 
     def _restore_feasibility(
-        self, problem: RateProblem, search: LineSearch, smooth: Solution
+        self, problem: RateProblem, search: LineSearch, smooth: Solution, n_steps: int
     ) -> RankedModel:
         """Follow the cheapest direction into the constraints until the hard decisions meet them."""
         point, level, tried = smooth.point, np.zeros(self.design.width), []
         inner = tightened(search.constraints, 1 - _MARGIN)
-        for _ in range(_RESTORING_STEPS):
+        for _ in range(n_steps):
             tried.append(self._rank(search, point := problem.recalibrated(point)))
-            first, least = tried[0].violation, min(tried).violation
-            if not least or (
-                len(tried) == _FIRST_STEPS and least > _STUCK * first > _CLEAR_VIOLATION
-            ):
+            if not tried[-1].violation:
                 break
             limits = problem.limits(inner, point, _SLACK)
             # A tiny group's rate moves only by leaps, so every other step brings the rest to it.

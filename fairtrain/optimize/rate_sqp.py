@@ -22,10 +22,8 @@ _TOL = 2e-4  # of the objective, and about 0.0001 of accuracy
 _SHARE_OF_OVERFIT = 0.04  # of what d coefficients gain on n rows by chance, which is d / 2n
 _SLACK_GAIN = 2.5  # in tolerances: what unused room in the limits may still be worth
 _TRUST = 0.25  # where the cost of errors, which a bound raises more than the loss, is the objective
-_MOST_STEPS = 30  # beyond these, another temperature does more than another step
 _MOST_SHIFTS = 8  # with the limits in reach; the shifts of small groups are noise, and never settle
 _NEAR, _NEAR_POINTS = 0.002, 6  # a violation, and how many such points are kept
-_STALLED_STEPS, _STALLED_SHARE = 4, 0.9  # so many steps that leave this share of the violation
 
 
 class RateSqp(Sqp):
@@ -42,7 +40,6 @@ class RateSqp(Sqp):
         self._limits_at = partial(problem.limits, constraints, slack=slack)
         self._tol = _TOL + _SHARE_OF_OVERFIT * problem.design.width / (2 * problem.n_rows)
         self._n_shifts, self._is_in_reach = 0, True
-        self._violations: list[float] = []  # since the limits were last in reach of one step
         self._near: deque[Point] = deque(maxlen=_NEAR_POINTS)
         self.trust = Sqp.trust if problem.cutoffs.rank else _TRUST
         warm = (last.curvature, last.multipliers) if last else (None, None)
@@ -50,19 +47,13 @@ class RateSqp(Sqp):
 
     def solve(self, max_iter: int) -> tuple[Solution, list[Point]]:
         """The solution, and the last points near the limits, of which any may meet them."""
-        solution = self.run(self._tol, min(max_iter, _MOST_STEPS))
+        solution = self.run(self._tol, max_iter)
         return solution, [*(x for x in self._near if x is not solution.point), solution.point]
-
-    @property
-    def _has_stalled(self) -> bool:
-        """Whether the limits are out of reach, and no longer coming nearer."""
-        seen = self._violations
-        return len(seen) > _STALLED_STEPS and seen[-1] > _STALLED_SHARE * seen[-1 - _STALLED_STEPS]
 
     def _is_done(self, step: Step, enough: float) -> bool:
         self._is_in_reach = self.limits.violation(self.point.values) - step.repair < 1e-4
         if step.size <= enough or not self._is_in_reach:
-            return step.size <= enough or self._has_stalled
+            return step.size <= enough
         length = abs(float(product(step.direction, step.force))) / 2
         gain = -float(product(step.direction, self.point.gradient)) - length
         return length <= self._tol and gain <= _SLACK_GAIN * self._tol
@@ -74,7 +65,3 @@ class RateSqp(Sqp):
         self._n_shifts += self._is_in_reach
         if self._n_shifts <= _MOST_SHIFTS:
             self.limits = self._limits_at(reached)
-        if self._is_in_reach:
-            self._violations.clear()
-        else:
-            self._violations.append(self.limits.violation(reached.values))

@@ -6,6 +6,7 @@ from scipy.optimize import linprog
 from sklearn.metrics import log_loss
 
 from benchmarks.populations import TUNING, Population
+from fairtrain import FairGradientBoostingClassifier
 from fairtrain.boosting.counts import expanded
 from fairtrain.boosting.folds import held_parts
 from fairtrain.data.groups import read_groups
@@ -89,7 +90,6 @@ def test_copies_stay_on_one_side(fraction):
         assert set(np.bincount(originals[held])) == {0, 3}
 
 
-@pytest.mark.filterwarnings("ignore::fairtrain.FairnessWarning")
 def test_the_other_groups_come_to_one_whose_rate_moves_only_by_leaps():
     rows = Population(14, (0.85, 0.1, 0.04, 0.01), "categories", 0.25, 0.3).draw(20_000, 0)
     model = FairGradientBoostingClassifier("equal_opportunity")

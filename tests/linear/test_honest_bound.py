@@ -8,7 +8,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 from benchmarks.data import real
-from fairtrain import BoundNotMetError, FairLogisticRegression, FairnessWarning
+from fairtrain import (
+    BoundNotMetError,
+    FairLogisticRegression,
+    FairnessWarning,
+    FairScorecardClassifier,
+)
 from fairtrain.metrics import parity_difference, parity_ratio
 
 
@@ -105,3 +110,22 @@ def test_far_more_noisy_groups_than_coefficients_take_one_search():
     with pytest.warns(FairnessWarning) as caught:
         model = FairLogisticRegression().fit(X, y, sensitive_features=np.arange(len(y)) % 100)
     assert any("same decision" in str(x.message) for x in caught) and model.n_iter_ < 40
+
+
+def test_an_exact_unconstrained_model_is_kept_though_a_tiny_group_has_a_row_at_the_cutoff():
+    X, y, _ = population(0, 30_000)
+    scores = LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y).decision_function(X)
+    above = np.argsort(np.where(scores > 0, scores, np.inf))
+    groups = np.zeros(len(y), dtype=int)
+    n_selected = round(40 * (scores > 0).mean())
+    groups[above[:n_selected]] = groups[np.argsort(scores)[: 40 - n_selected]] = 1
+    with pytest.warns(FairnessWarning, match="One row"):
+        model = FairLogisticRegression().fit(X, y, sensitive_features=groups)
+    np.testing.assert_array_equal(model.predict(X), scores > 0)
+
+
+def test_a_large_scorecard_with_no_bound_has_its_points_without_bound():
+    X, y, groups = population(0, 30_000)
+    model = FairScorecardClassifier(max_difference=1, favorable_label=True)
+    points = model.fit(X, y, sensitive_features=groups).points_
+    np.testing.assert_array_equal(points["points"], points["points_without_bound"])
