@@ -150,7 +150,7 @@ class RateSolver:
         return RateFit(best.theta, n_iter, converged, max(best.cost - reachable, 0.0))
 
     def _constant(self, search: LineSearch) -> RankedModel:
-        """It is calibrated too, and meets most bounds on a difference. If not, it costs infinity."""
+        """It is calibrated too, and meets most bounds on a difference; if not, its cost is inf."""
         theta = self.objective.best_constant()
         ranked = search.rank(theta, self.tally.selected(theta))
         is_allowed = not (ranked.violation or self.objective.costs.fixed_rate)

@@ -34,7 +34,9 @@ _FIRMNESS = 2.0
 _SMOOTHNESS = 3.0
 # A scorecard's column is free from these shares of the strongest one's chi-squared: for its tie to
 # the group, and for its effect on the label.
-_ENOUGH_TIE, _ENOUGH_EFFECT, _FIRMEST = 0.05, 0.01, 100.0
+_ENOUGH_TIE, _ENOUGH_EFFECT = 0.05, 0.01
+# The most that either holds it. A few points for a column without effect already decide tied rows.
+_FIRMEST_BY_TIE, _FIRMEST_BY_EFFECT = 100.0, 300.0
 _MOST_COPIES = 20  # tables with rows to spare even then are not searched for copies
 _SEARCHED_ROWS = 20_000  # of a cluster's, which bounds what the client holds
 
@@ -116,16 +118,17 @@ def _by_column(objective: Objective, cells: Cells, free: np.ndarray, copies: flo
     curvature = _curvatures(objective, free)[: len(columns)]
     steps = np.maximum(np.bincount(columns) - 1, 1)
 
-    def hold(chi_squared: np.ndarray, freedom: int, enough: float) -> np.ndarray:
+    def hold(chi_squared: np.ndarray, freedom: int, enough: float, firmest: float) -> np.ndarray:
         signal = np.maximum(np.bincount(columns, chi_squared) - chdtri(freedom * steps, 0.05), 1e-9)
-        return np.clip(enough * max(signal.max(initial=0), 1) / signal - 1, 0, _FIRMEST)
+        return np.clip(enough * max(signal.max(initial=0), 1) / signal - 1, 0, firmest)
 
-    weights = hold(statistics, freedom, _ENOUGH_TIE)
+    weights = hold(statistics, freedom, _ENOUGH_TIE, _FIRMEST_BY_TIE)
     if objective.keeps_trends is not None:
         effects = free[: len(columns)]
         means = np.bincount(columns, curvature * effects) / np.bincount(columns, curvature)
         wald = (effects - means[columns]) ** 2 * curvature * objective.total / copies
-        weights = np.maximum(weights, hold(wald, 1, _ENOUGH_EFFECT) * objective.keeps_trends)
+        by_effect = hold(wald, 1, _ENOUGH_EFFECT, _FIRMEST_BY_EFFECT)
+        weights = np.maximum(weights, by_effect * objective.keeps_trends)
     return np.pad(weights[columns] * curvature, (0, objective.design.intercept))
 
 
