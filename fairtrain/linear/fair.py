@@ -54,7 +54,7 @@ class LinearTraining:
 
     @property
     def free_tables(self) -> Tables:
-        return self.solver.free_tables
+        return self.solver.free.tables
 
     def attempt(self, bound: Bounds, share: float) -> Attempt[RateFit]:
         constraints = bound.aims(self.sample, self.free_tables, share)
@@ -71,7 +71,7 @@ class LinearTraining:
         design, levels = self.solver.design, self.rows.levels
         if not (len(levels) and design.is_local):
             return []
-        scores, weight = design.scores(self.solver.free.theta), self.sample.weight
+        scores, weight = design.scores(self.solver.free.start.theta), self.sample.weight
         decisions = np.array([scores > self.cutoffs.decision(scores, weight), met.decisions])
         rows = np.vstack([np.ones(len(scores)), decisions == (self.cutoffs.sign > 0)])
         sizes, *favoured = design.sums(self.sample.weighted(rows))[:, levels]

@@ -161,7 +161,7 @@ class FairLinearRegression(BoundedRegressor, LinearModel):
         bounds, hint = self._policy().on(prepared.sample), prepared.rows.penalty_advice()
         met = meet_bound(prepared, bounds, self.confidence, hint)
         assert met.log_odds is not None
-        free = prepared.solver.design.scores(prepared.solver.free.theta)
+        free = prepared.solver.design.scores(prepared.solver.free.start.theta)
         warn_if_little_is_explained(prepared.loss, met.sample, met.log_odds, free, bounds, hint)
         self._remember(prepared.sample, prepared.rows.schema)
         self.coef_, self.intercept_ = prepared.coefficients(met.model.theta)

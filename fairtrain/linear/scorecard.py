@@ -143,13 +143,13 @@ class FairScorecardClassifier(FairLogisticRegression):
             # Whoever trains on the group means the bound to work through it.
             free = [x for x in rows.schema["sensitive"] if not rows.directions.get(x)]
             kept = np.isin([x.position for x in rows.bins], free, invert=True)
-            order = trend_order(rows.bins, rows.directions, solver.exact_free[0].theta, kept)
+            order = trend_order(rows.bins, rows.directions, solver.free.exact.theta, kept)
             solver.objective = replace(solver.objective, order=order, keeps_trends=kept)
         return prepared
 
     def fit_prepared(self, prepared: LinearTraining) -> Self:
         """Solve, check and store: the rest of ``fit``."""
-        rows, free = prepared.rows, prepared.solver.exact_free[0].theta
+        rows, free = prepared.rows, prepared.solver.free.exact.theta
         assert isinstance(rows, BinnedRows)
         self._bins = [vars(bins) for bins in rows.bins]
         try:

@@ -24,6 +24,7 @@ _UNITS = np.array([0.1, 0.2])
 # The loss's curvature falls as the scores spread. If the slope's unit ignored that, its error would
 # fall again beyond some scale, and a search that got there would stay. It must exceed 0.31.
 _SATURATION = 0.4
+_ROWS = 2**17  # at a time, for the constant's loss, which needs no pass over the features
 _SCALES = np.geomspace(1 / 3, 3, 45)
 
 
@@ -43,7 +44,9 @@ class Calibration:
     @classmethod
     def like(cls, objective: Objective, free: Solution) -> Self:
         constant, sample = objective.best_constant(), objective.design.sample
-        loss = objective.terms(np.full(len(sample), constant[-1]), sample)[0] / objective.total
+        parts = (sample.take(slice(i, i + _ROWS)) for i in range(0, len(sample), _ROWS))
+        loss = sum(objective.terms(np.full(len(x), constant[-1]), x)[0] for x in parts)
+        loss /= objective.total
         penalty = float(product(objective.penalty_gradient(free.theta), free.theta))
         gain = loss - free.objective + penalty / 2
         curvature = objective.loss.curvature(constant[-1:], sample.take(slice(1)))

@@ -5,9 +5,9 @@ the scores' own spread, so shrinking all scores, which changes no decision, cann
 look equal.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -35,7 +35,6 @@ _COST_SHARE_WITH_CHANCES = 0.97  # the expected cost has no label noise to overf
 # Beside the expected curvature: a share of each row's own, which matters in small groups, and of
 # the mean, without which rows far from the cut-off could be moved any distance for free.
 _OWN_CURVATURE, _CURVATURE_FLOOR = 0.1, 0.2
-_LEAP = 0.01  # in a rate, by one row: half of the usual bound
 _SPREAD_ROWS = 2000  # they measure the scores' spread to about 2%
 
 
@@ -43,19 +42,14 @@ _SPREAD_ROWS = 2000  # they measure the scores' spread to about 2%
 class RateDetails:
     """``cuts`` are the smoothed cut-offs, and ``smooth`` each cell's weight above each of them.
 
-    ``mix`` is from ``Linearisation.at``.
+    ``hard`` is the same for the real decisions, and ``mix`` is from ``Linearisation.at``.
     """
 
     temperature: float
     cuts: np.ndarray
     smooth: np.ndarray
     mix: np.ndarray
-    count: Callable[[], np.ndarray]
-
-    @cached_property
-    def hard(self) -> np.ndarray:
-        """The same as ``smooth`` for the real decisions. Cut-offs that move take a sort."""
-        return self.count()
+    hard: np.ndarray
 
 
 class RateProblem(Problem):
@@ -83,8 +77,8 @@ class RateProblem(Problem):
         self.rates, self.cells, self.smoothing = rates, rates.cells, smoothing
         self.tally, self.cutoffs, sample = tally, tally.cutoffs, self.design.sample
         total = self.cells.overall_table(self.cells.totals).sum()
-        self._row_weight = row_weight(sample.weight, sample.stands_for)
-        self.n_rows = total / self._row_weight
+        self.row_weight = row_weight(sample.weight, sample.stands_for)
+        self.n_rows = total / self.row_weight
         share = _COST_SHARE / (1 + _ROWS_PER_COLUMN * self.design.width / self.n_rows)
         self._cost_share = share if sample.scores is None else _COST_SHARE_WITH_CHANCES
         if self.cutoffs.rank:  # the loss is the errors' cost at all thresholds together
@@ -186,24 +180,9 @@ class RateProblem(Problem):
             theta, loss / total, sums[[0, 2, 3]] / total, spread, log_gradient
         )
         jacobian = np.vstack([product(mix, gradients.reshape(smooth.size, -1)), jacobian])
-        count = partial(self.tally.at, scores) if self.cutoffs.move else lambda: hard[None]
-        details = RateDetails(temperature, cuts, smooth, mix, count)
+        hard = self.tally.at(scores) if self.cutoffs.move else hard[None]
+        details = RateDetails(temperature, cuts, smooth, mix, hard)
         return Point(theta, value, gradient, np.append(rates, equalities), jacobian, details)
-
-    def recalibrated(self, point: Point) -> Point:
-        """If the calibration is off: scaled about the cut-off, so as to keep the decisions."""
-        if not self.calibration.excess(point.values):
-            return point
-        stretch = point.theta.copy()
-        stretch[-1] -= self.design.intercept * point.details.cuts[0]
-        scale = self.calibration.best_scale(point, stretch)
-        return point if scale == 1 else self.evaluate(point.theta + (scale - 1) * stretch)
-
-    def with_tiny_groups_fixed(self, point: Point) -> Point:
-        """Without the slopes of the rates that a single row moves by much."""
-        leaps = np.abs(point.details.mix).max(axis=1) * self._row_weight
-        is_fine = np.append(leaps < _LEAP, [True] * self.calibration.n_equalities)
-        return replace(point, jacobian=point.jacobian * is_fine[:, None])
 
     def limits(self, constraints: Sequence[Constraint], point: Point, slack: float) -> Limits:
         """Shifted by what smoothing hides at ``point``, so that they are on the hard rates.
