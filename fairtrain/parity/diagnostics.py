@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from scipy.special import ndtr
 
 from ..data.columns import Label, are_repeats, row_weight
 from ..data.partition import Partition
@@ -23,7 +24,8 @@ from .cutoffs import selects
 from .uncertainty import effective_table, squared_weights
 
 _LOOSEN = "Loosen the bound, or merge small groups."
-_GROUPS_FOR_A_COEFFICIENT = 6  # with fewer, a search sometimes finds a model that selects few
+# For each coefficient. With fewer, a search is quick, and sometimes finds a model that selects few.
+_MANY_GROUPS, _OUTSIDE = 6, 2
 _KNOWN_TAIL = 0.01  # how often rows of known group refuse a model that is right at its bound
 
 
@@ -169,17 +171,17 @@ def is_hopeless(
 ) -> bool:
     """Whether the limits are so far within chance that no long search repays.
 
-    So it is if far more groups have a standard error above half of their limit than a model has
-    coefficients to offset, or if a limit at every cut-off is under half of chance's gap.
+    So it is if there are many groups, of which chance puts far more outside their limit than a
+    model has coefficients to offset; or if a limit at every cut-off is under half of chance's gap.
     """
-    differences, n_noisy = [x for x in constraints if isinstance(x, Difference)], 0
+    differences, outside = [x for x in constraints if isinstance(x, Difference)], []
     for x in differences:
         if x.partition < len(sample.partitions):
             table = tables[x.partition] / row_weight(sample.weight, sample.stands_for)
-            rate = x.rate.values(table.sum(axis=0))
-            needed = 4 * rate * (1 - rate) / max(x.limit, 1e-9) ** 2
-            n_noisy += int((x.among(x.rate.trials(table)) < needed).sum())
-    if n_noisy > _GROUPS_FOR_A_COEFFICIENT * n_coefficients:
+            rate, trials = x.rate.values(table.sum(axis=0)), x.among(x.rate.trials(table))
+            errors = np.sqrt(np.abs(rate * (1 - rate) + 1e-12) / trials[trials > 0])
+            outside += list(2 * ndtr(-x.limit / 2 / errors))
+    if len(outside) > _MANY_GROUPS * n_coefficients and sum(outside) > _OUTSIDE * n_coefficients:
         return True
     gaps = [x for x in differences if x.is_scanned]
     by_limit = {x.limit: [y for y in gaps if y.limit == x.limit] for x in gaps}
