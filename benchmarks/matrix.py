@@ -91,7 +91,7 @@ add("Dropping a column", fitting(baselines.ColumnDropClassifier(), unconstrained
 add(
     "Boosting",
     fitting(boosting, fits.lightgbm),
-    [*REAL_FRAMES, "Adult, sparse", "1k x 5", "10k x 11 strings, pandas", "20k x 200", "1M x 5"],
+    [*REAL_FRAMES, "Adult, sparse", "1k x 5", "20k x 30", "20k x 200", "1M x 5"],
 )
 add("Boosting, odds", fitting(boosting_odds, fits.lightgbm), REAL_FRAMES)
 add(
