@@ -21,8 +21,6 @@ from .sqp import Solution, minimize
 from .step import newton_step
 
 _SAMPLE_SHARE = 12  # a few steps on a twelfth of the rows cost about one pass
-_SENT_SHARE = 48  # a cluster's sample must travel to the client, and is solved by it alone
-_AMPLE_ROWS_PER_COLUMN = 1500  # more seldom save a pass
 _SAMPLE_ROWS_PER_COLUMN = 25  # with fewer, a sample's optimum is no better than the constant
 _HESSIAN_ROWS_PER_COLUMN = 150  # with fewer, its Hessian costs more steps than it saves
 _FEWEST_SAMPLE_ROWS = 1500  # below this, a pass costs less than the Python around it
@@ -65,8 +63,6 @@ def _from_sample(problem: Problem, limits: Limits) -> tuple[Point | None, Curvat
     design, objective = problem.design, problem.objective
     affordable = _MOST_SAMPLE_ENTRIES * design.n_rows // (design.n_entries + 1)
     size = min(design.n_rows // _SAMPLE_SHARE, affordable)
-    if not design.is_local:
-        size = min(size, max(design.n_rows // _SENT_SHARE, _AMPLE_ROWS_PER_COLUMN * design.width))
     if size < max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COLUMN * design.width):
         return None, None
     sample = objective.take(sample_rows(design.n_rows, size))
